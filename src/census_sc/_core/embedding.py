@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from .rows import per_10k, with_values
+from .rows import log1p, per_10k
 
 MAX_SCALED = 10
 MIN_UMAP_CELLS = 10
@@ -16,10 +16,6 @@ MIN_UMAP_CELLS = 10
 
 class NoVariationError(ValueError):
     """The cells are too few, or too alike, to be embedded."""
-
-
-def _log(values: sparse.csr_array) -> sparse.csr_array:
-    return with_values(values, np.log1p(values.data))  # SciPy's log1p would sort the caller's indices in place
 
 
 def _moments(values: sparse.csr_array) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -54,7 +50,7 @@ class Projection:
     @classmethod
     def fit(cls, sample: sparse.csr_array, n_genes: int, n_pcs: int) -> Self:
         """Learn the projection from linear-scale rows."""
-        logged = _log(per_10k(sample))
+        logged = log1p(per_10k(sample))
         genes = variable_genes(logged, n_genes)
         if len(genes) < 2:
             raise NoVariationError(f"Fewer than two genes vary among {sample.shape[0]} cell(s). Pass more cells.")
@@ -71,7 +67,7 @@ class Projection:
 
     def __call__(self, chunk: sparse.csr_array) -> NDArray[np.float32]:
         """The principal components of linear-scale rows."""
-        scaled = _scale(_log(per_10k(chunk)[:, self.genes]), self.deviation, self.ceiling)
+        scaled = _scale(log1p(per_10k(chunk)[:, self.genes]), self.deviation, self.ceiling)
         return scaled @ self.components - self.centre @ self.components
 
 

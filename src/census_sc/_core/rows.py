@@ -16,7 +16,11 @@ ROWS_AT_ONCE = 1000
 
 
 def with_values(matrix: csr_array, values: NDArray) -> csr_array:
-    """A matrix with the same entries as `matrix`, and other values. It shares the indices."""
+    """A matrix with the same entries as `matrix`, and other values.
+
+    It shares the indices, which may be the user's. SciPy's elementwise methods, comparisons and `max` would sort them
+    in place and so scramble `matrix`: compute on `.data`, or copy first.
+    """
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
@@ -46,6 +50,11 @@ def by_blocks(matrix: csr_array, values_of: Callable[[csr_array], NDArray]) -> c
 def per_10k(matrix: csr_array) -> csr_array:
     """Counts per 10,000."""
     return by_blocks(matrix, lambda rows: rows.data / spread(rows, reduce_rows(rows, np.add) / 1e4))
+
+
+def log1p(matrix: csr_array) -> csr_array:
+    """log(1 + x), leaving the indices alone."""
+    return with_values(matrix, np.log1p(matrix.data))
 
 
 def group_sums(matrix: csr_array, groups: NDArray[np.integer], n_groups: int) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.rows import group_sums, per_10k
+from census_sc._core.rows import group_sums, log1p, per_10k
 from census_sc._data import ontology
 from census_sc._data.expression import Expression
 from census_sc._data.keys import UNKNOWN
@@ -106,7 +106,7 @@ def _markers(expression: Expression, codes: NDArray[np.integer], n_markers: int)
     codes = np.where(codes < 0, n_groups, codes)  # cells in no group still count among the others
 
     def add_up(chunk: csr_array, rows: slice) -> NDArray[np.float64]:
-        return group_sums(per_10k(chunk).log1p(), codes[rows], n_groups + 1)
+        return group_sums(log1p(per_10k(chunk)), codes[rows], n_groups + 1)
 
     sums, sizes = sum(part for _, part in expression.map(add_up)), np.bincount(codes, minlength=n_groups + 1)[:, None]
     lead = sums / sizes.clip(min=1) - (np.sum(sums, axis=0) - sums) / (len(codes) - sizes).clip(min=1)
