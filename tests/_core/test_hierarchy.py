@@ -44,3 +44,8 @@ def test_ward_joins_the_nearest_and_keeps_labels_apart_from_node_names():
     tree = ward(np.array([[0.0], [10], [1]]), ["node 1", "far", "1"])
     assert tree.names == ("node 1 (group)", "far", "node 3", "node 1", "1")
     assert tree.parents == (-1, 0, 0, 2, 2)
+
+
+def test_the_outline_keeps_relatives_together():
+    tree = Hierarchy.from_parents({"T": "cell", "B": "cell", "CD4": "T", "CD8": "T"})
+    assert [tree.cell_types[index] for index in tree.outline_order] == ["CD4", "CD8", "B"]

@@ -86,6 +86,11 @@ class Hierarchy:
         """The nodes in the order of an outline, in which relatives stand together."""
         return sorted(range(len(self)), key=self.path)
 
+    @cached_property
+    def outline_order(self) -> list[int]:
+        """The cell types, as indices into `leaves`, in the order of `depth_first`."""
+        return np.argsort(np.argsort(self.depth_first)[self.leaves]).tolist()
+
     def __len__(self) -> int:
         return len(self.names)
 

@@ -13,8 +13,7 @@ WIDTH = 110
 
 def card(model: "Model") -> str:
     """The text that `print(model)` and `census-sc models show` give."""
-    kinds, hierarchy = {kind.name: kind for kind in model.cell_types}, model.hierarchy
-    outline = [kinds[hierarchy.names[node]] for node in hierarchy.depth_first if not hierarchy.children(node)]
+    outline = [model.cell_types[index] for index in model.hierarchy.outline_order]
     columns = {
         "cell type": [kind.name for kind in outline],
         "ontology id": [kind.ontology_id for kind in outline],
@@ -25,7 +24,7 @@ def card(model: "Model") -> str:
     }
     table = pd.DataFrame({name: values for name, values in columns.items() if any(values)})
     paragraphs = [
-        f"{model.name}, version {model.version} (SHA-256 {model.hash[:12]}): {len(kinds)} cell types, "
+        f"{model.name}, version {model.version} (SHA-256 {model.hash[:12]}): {len(outline)} cell types, "
         f"{len(model.genes):,} {model.species} genes, the {'paper' if model.published else 'default'} recipe.",
         *model.description.splitlines(),
     ]

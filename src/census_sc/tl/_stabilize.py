@@ -110,10 +110,9 @@ def _relabel(
 
 def _label_columns(result: Result, final: NDArray[np.intp]) -> dict[str, Any]:
     keys, hierarchy = result.keys, result.hierarchy
-    order = np.argsort(np.argsort(hierarchy.depth_first)[hierarchy.leaves]).tolist()
     terms = np.asarray(result.record["hierarchy"]["ontology_term_id"])[hierarchy.leaves].tolist()
     earlier = pd.DataFrame({name: result.handle.column(name).array for name in (keys.cell_type, keys.lineage)})
     known: Mapping[str, str] = dict(earlier.drop_duplicates().to_numpy())  # a model may overrule the ontology
     lineages = [known.get(name, ontology.lineage(term)) for name, term in zip(hierarchy.cell_types, terms, strict=True)]
     columns = {keys.cell_type: hierarchy.cell_types, keys.cell_type_ontology_term_id: terms, keys.lineage: lineages}
-    return {name: categorical(final, values, order) for name, values in columns.items()}
+    return {name: categorical(final, values, hierarchy.outline_order) for name, values in columns.items()}

@@ -122,7 +122,7 @@ def label_samples(
 def obs_columns(annotation: Annotation, model: Model, keys: Keys) -> dict[str, Any]:
     """The `obs` columns. Categories stand in the order of the hierarchy."""
     hierarchy, kinds = model.hierarchy, model.cell_types
-    order = np.argsort(np.argsort(hierarchy.depth_first)[hierarchy.leaves]).tolist()
+    order = hierarchy.outline_order
     columns = {
         keys.cell_type: categorical(annotation.final, hierarchy.cell_types, order),
         keys.cell_type_ontology_term_id: categorical(annotation.final, [kind.ontology_id for kind in kinds], order),
