@@ -22,6 +22,13 @@ def test_labels_at_a_level(annotated_blood):
     assert set(merged[changed]) == {"T cell"} and changed.sum() > 100
 
 
+def test_a_label_given_by_hand_is_kept(annotated_blood):
+    adata = annotated_blood.copy()
+    adata.obs["census_cell_type"] = ["doublet", None, *adata.obs["census_cell_type"][2:]]
+    expected = cs.get.labels(annotated_blood, level=2).tolist()
+    assert cs.get.labels(adata, level=2).tolist() == ["doublet", "unknown", *expected[2:]]
+
+
 @pytest.mark.parametrize("wanted", [0.6, 0.95])
 def test_labels_back_off_to_the_deepest_sure_ancestor(annotated_blood, wanted):
     labels = cs.get.labels(annotated_blood, min_confidence=wanted)

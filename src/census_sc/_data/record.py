@@ -42,6 +42,17 @@ def categorical(
     return pd.Categorical.from_codes(categories.get_indexer(pd.Index(values))[codes], categories)
 
 
+def categorical_or(
+    codes: NDArray[np.integer], values: Sequence[str], order: Sequence[int], others: pd.Series, kept: NDArray[np.bool_]
+) -> pd.Categorical:
+    """As `categorical`, but the `kept` cells have their value in `others`, such as a label that a user gave by hand."""
+    kept = kept & (others.notna() & ~others.isin([UNKNOWN])).to_numpy()
+    own, names = pd.factorize(others[kept].astype(str), sort=True)
+    codes = codes.copy()
+    codes[kept] = len(values) + own
+    return categorical(codes, [*values, *names], [*order, *range(len(values), len(values) + len(names))])
+
+
 def label_colors(labels: Sequence[str] | pd.Index, hierarchy: Hierarchy) -> NDArray:
     """The colour of each label, as `uns["<column>_colors"]` wants them."""
     colors = FIXED_COLORS | node_colors(hierarchy)
@@ -110,13 +121,19 @@ class Result:
 
     def nodes(self) -> NDArray[np.intp]:
         """Each cell's type before any cancer call, as a node; -1 for a cell that has none."""
-        has_call = self.keys.normal_type in self.handle.adata.obs.columns
-        own = self.handle.column(self.keys.cell_type)
         names = pd.Index(self.hierarchy.names)
-        nodes = names.get_indexer(pd.Index(own))
-        if has_call:
-            nodes = np.where(nodes < 0, names.get_indexer(pd.Index(self.handle.column(self.keys.normal_type))), nodes)
-        return nodes
+        own, normal = (names.get_indexer(pd.Index(labels)) for labels in self._labels())
+        return np.where((own < 0) | self.relabelled(), normal, own)
+
+    def relabelled(self) -> NDArray[np.bool_]:
+        """The cells whose label a cancer call replaced. A model may have a type of the same name."""
+        own, normal = (labels.isin([MALIGNANT_CELL, POSSIBLY_MALIGNANT_CELL]).to_numpy() for labels in self._labels())
+        return own & ~normal
+
+    def _labels(self) -> tuple[pd.Series, pd.Series]:
+        """The labels as they stand, and as they stood before any cancer call."""
+        own, has_call = self.handle.column(self.keys.cell_type), self.keys.normal_type in self.handle.adata.obs.columns
+        return own, self.handle.column(self.keys.normal_type) if has_call else own
 
 
 def open_result(data: Any, key: str = "census", mod: str | None = None) -> Result:

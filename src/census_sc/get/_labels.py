@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from census_sc._core.routing import path_products
-from census_sc._data.keys import MALIGNANT_CELL, POSSIBLY_MALIGNANT_CELL
-from census_sc._data.record import categorical, find_node, open_result
+from census_sc._data.record import categorical_or, find_node, open_result
 
 
 def labels(
@@ -35,10 +34,12 @@ def labels(
 
     Returns
     -------
-    A categorical with one label for each cell. Cells called malignant or possibly malignant keep that label.
+    A categorical with one label for each cell. Cells called malignant or possibly malignant keep that label, and so do
+    cells that you gave a label of your own.
     """
     result = open_result(data, key, mod)
     hierarchy, nodes = result.hierarchy, result.nodes()
+    kept = (nodes < 0) | result.relabelled()
     paths = [hierarchy.path(node) for node in range(len(hierarchy))]
     if isinstance(level, int | np.integer):
         if level < 1:
@@ -54,10 +55,6 @@ def labels(
         while (doubtful := (nodes > 0) & (sure[cells, nodes] < min_confidence)).any():
             nodes = np.where(doubtful, np.array(hierarchy.parents)[nodes], nodes)
         nodes = np.where(nodes == 0, -1, nodes)
-    names, own = list(hierarchy.names), result.handle.column(result.keys.cell_type)
-    for call in (MALIGNANT_CELL, POSSIBLY_MALIGNANT_CELL):
-        if call not in names:
-            nodes = np.where(own == call, len(names), nodes)
-            names.append(call)
-    order = [*hierarchy.depth_first, *range(len(hierarchy), len(names))]
-    return pd.Series(categorical(nodes, names, order), index=own.index, name=result.keys.cell_type)
+    own = result.handle.column(result.keys.cell_type)
+    column = categorical_or(nodes, hierarchy.names, hierarchy.depth_first, own, kept)
+    return pd.Series(column, index=own.index, name=result.keys.cell_type)

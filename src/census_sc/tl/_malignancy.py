@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from census_sc._core.parallel import one_blas_thread
 from census_sc._core.routing import path_products
 from census_sc._data.layout import Layout
 from census_sc._data.output import StrPath
-from census_sc._data.record import Result, categorical, open_result
+from census_sc._data.record import Result, categorical_or, open_result
 from census_sc.models._catalogue import load_used
 from census_sc.models._model import Model
 
@@ -37,7 +38,8 @@ def malignancy(
 ) -> Any:
     """Find the malignant cells of annotated data, and their cell of origin. For research, not for diagnosis.
 
-    This is the step that `annotate(cancer=...)` ends with. A second run replaces the first.
+    This is the step that `annotate(cancer=...)` ends with. A second run replaces the first. Normal cells keep
+    any label that you have given them since.
 
     Parameters
     ----------
@@ -110,17 +112,21 @@ def malignancy(
 
 def _before_any_call(result: Result, model: Model) -> dict[str, Any]:
     """The columns of annotation, with what an earlier call changed put back."""
-    keys, column, nodes = result.keys, result.handle.column, result.nodes()
+    keys, column, hierarchy, relabelled = result.keys, result.handle.column, model.hierarchy, result.relabelled()
+    labels = column(keys.cell_type)
+    if relabelled.any():
+        labels = labels.astype(object).mask(relabelled, column(keys.normal_type).to_numpy(object))
+    nodes, order = pd.Index(hierarchy.names).get_indexer(pd.Index(labels)), hierarchy.depth_first
     confidence = column(keys.confidence).to_numpy(np.float32, copy=True)
-    changed = np.flatnonzero((nodes >= 0) & ~column(keys.cell_type).isin(model.hierarchy.names).to_numpy())
-    confidence[changed] = np.nan
+    confidence[relabelled] = np.nan
     if keys.node_probabilities in result.handle.adata.obsm:
-        products = path_products(result.node_probabilities(changed), model.hierarchy)
+        changed = np.flatnonzero(relabelled & (nodes >= 0))
+        products = path_products(result.node_probabilities(changed), hierarchy)
         confidence[changed] = products[np.arange(len(changed)), nodes[changed]]
-    order = [node for node in model.hierarchy.depth_first if not model.hierarchy.children(node)]
+    terms, has_own_term = column(keys.cell_type_ontology_term_id), (nodes < 0) & ~relabelled
     return {
-        keys.cell_type: categorical(nodes, model.hierarchy.names, order),
-        keys.cell_type_ontology_term_id: categorical(nodes, model.ontology_ids, order),
+        keys.cell_type: categorical_or(nodes, hierarchy.names, order, labels, nodes < 0),
+        keys.cell_type_ontology_term_id: categorical_or(nodes, model.ontology_ids, order, terms, has_own_term),
         keys.cell_type_unsmoothed: column(keys.cell_type_unsmoothed),
         keys.confidence: confidence,
     }

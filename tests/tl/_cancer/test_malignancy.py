@@ -44,6 +44,35 @@ def test_a_second_run_puts_back_what_the_first_changed(pancreas, called_pancreas
     assert "census_cell_of_origin_colors" not in adata.uns
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda adata: cs.get.labels(adata, level=1),
+        lambda adata: adata.obs["census_cell_type"].cat.rename_categories(lambda name: f"my {name}"),
+    ],
+)
+def test_labels_that_were_edited_are_judged_and_kept(pancreas, called_pancreas, edit):
+    cs.tl.annotate(pancreas, organ="pancreas")
+    pancreas.obs["census_cell_type"] = edited = edit(pancreas)
+    calls = called_pancreas.obs["census_malignant"]
+    for _ in range(2):
+        cs.tl.malignancy(pancreas)
+        assert pancreas.obs["census_malignant"].tolist() == calls.tolist()
+        assert pancreas.obs["census_normal_type"].tolist() == edited.tolist()
+        assert pancreas.obs["census_cell_type"][calls == "normal"].tolist() == edited[calls == "normal"].tolist()
+
+
+def test_a_type_named_like_the_call_does_not_hide_the_normal_type(pancreas):
+    is_tumour = pancreas.obs["malignant"] == "yes"
+    pancreas.obs["label"] = pancreas.obs["author_label"].astype(str).mask(is_tumour, "tumour")
+    pancreas.obs.loc[pancreas.obs_names[~is_tumour][:5], "label"] = "malignant cell"
+    model = cs.tl.train(pancreas, "label", recipe=cs.Recipe(rounds=1, folds=0, n_genes=500))
+    cs.tl.annotate(pancreas, model, cancer=True)
+    again = cs.tl.malignancy(pancreas, model=model, copy=True).obs
+    assert again["census_normal_type"].tolist() == pancreas.obs["census_normal_type"].tolist()
+    assert again["census_normal_type"][again["census_malignant"] == "malignant"].mode()[0] == "tumour"
+
+
 def test_a_tumour_survives_a_file_and_can_be_called_backed(called_pancreas, tmp_path):
     called_pancreas.copy().write_h5ad(tmp_path / "tumour.h5ad")
     backed = ad.read_h5ad(tmp_path / "tumour.h5ad", backed="r")

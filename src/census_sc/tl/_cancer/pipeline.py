@@ -47,6 +47,7 @@ def call_malignancy(
     model, n_cells = plan.reader.model, plan.reader.expression.n_cells
     types = pd.Index(model.hierarchy.cell_types)
     final, unsmoothed = (_codes(obs[key], types) for key in (keys.cell_type, keys.cell_type_unsmoothed))
+    final = np.where(final < 0, unsmoothed, final)  # a user may have renamed or coarsened the label
     lineages = np.array([kind.lineage for kind in model.cell_types])
     confidence = np.asarray(obs[keys.confidence])
     # Every specimen gets the same seed, so that its calls are the same alone and pooled.
