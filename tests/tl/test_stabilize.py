@@ -55,6 +55,7 @@ def test_the_graph_replaces_what_the_contours_left(adata, model):
     assert cs.tl.stabilize(adata, "graph") is None
     assert list(adata.obs[LABEL]) == list(adata.obs["island"])
     assert "census_fine_cluster" not in adata.obs
+    assert "cluster_key" not in adata.uns["census"]["params"]
     with pytest.raises(ValueError, match="keep_contours=True"):
         stored_contours(open_result(adata))
 
@@ -126,3 +127,12 @@ def test_bad_options_change_nothing(adata, model, options, message):
     with pytest.raises(ValueError, match=message):
         cs.tl.stabilize(adata, **options)
     pd.testing.assert_frame_equal(adata.obs, before)
+
+
+@pytest.mark.parametrize("method", ["graph", "contour"])
+def test_a_type_that_the_contours_went_round_stays_out(adata, model, method):
+    inner = model.hierarchy.splits[-1]
+    cs.tl.annotate(adata, model, within=model.hierarchy.names[inner])
+    for _ in range(2):
+        cs.tl.stabilize(adata, method)
+        assert set(adata.obs[LABEL]) == {model.hierarchy.names[child] for child in model.hierarchy.children(inner)}

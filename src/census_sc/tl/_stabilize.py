@@ -1,6 +1,6 @@
 """Stabilising as a step of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -85,6 +85,8 @@ def stabilize(
     obsm = {keys.node_probabilities: nodes[:, 1:].copy()}
     record = {name: value for name, value in result.record.items() if name != "contours"}
     record["params"] = {**record["params"], "stabilize": method}
+    if record["params"].get("cluster_key") == keys.fine_cluster:  # that column is about to go
+        del record["params"]["cluster_key"]
     uns = column_colors(obs, keys, hierarchy) | {keys.uns: record}
     if contours:
         contours.add_to(keys, obs, obsm, uns)
@@ -95,17 +97,33 @@ def stabilize(
 def _relabel(
     result: Result, stabilizer: Stabilizer
 ) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float32]]:
-    """Each cell's type or -1, its confidence and its node probabilities. Ruled-out types have no probability left."""
+    """Each cell's type or -1, its confidence and its node probabilities."""
     params, nodes = result.record["params"], result.node_probabilities()
     final, confidence = np.full(len(nodes), -1), np.full(len(nodes), np.nan, np.float32)
     samples = split_rows(result.handle, [params[name] for name in ("sample_key", "organ_key") if name in params])
+    allowed_in = _allowed_types(result)
     for rows in samples.values():
         if len(rows := rows[~np.isnan(nodes[rows, 1])]):
-            types = to_types(nodes[rows], result.hierarchy)
+            allowed = allowed_in(rows)
+            types = to_types(nodes[rows], result.hierarchy) * allowed
             best, no_novelty = types.argmax(axis=1), np.full(len(rows), np.nan, np.float32)
             scores = Scores(types, best, best, no_novelty, nodes[rows])
-            final[rows], confidence[rows], _, nodes[rows] = stabilizer(scores, rows, np.ones(types.shape[1], bool))
+            final[rows], confidence[rows], _, nodes[rows] = stabilizer(scores, rows, allowed)
     return final, confidence, nodes
+
+
+def _allowed_types(result: Result) -> Callable[[NDArray[np.intp]], NDArray[np.bool_]]:
+    """Gives the types that the cells at some rows may get.
+
+    Ruled-out types have no probability left, except after contours on the paper's scores, which only route round
+    them. There the types that the cells were given stand for those that were allowed.
+    """
+    keys, params, types = result.keys, result.record["params"], pd.Index(result.hierarchy.cell_types)
+    is_restricted = any(name in params for name in ("organ", "organ_key", "within"))
+    if not is_restricted or params["stabilize"] != "contour" or keys.novelty in result.handle.adata.obs.columns:
+        return lambda _: np.ones(len(types), bool)
+    final, own = (result.handle.column(key) for key in (keys.cell_type, keys.cell_type_unsmoothed))
+    return lambda rows: types.isin([*final.iloc[rows].unique(), *own.iloc[rows].unique()])
 
 
 def _label_columns(result: Result, final: NDArray[np.intp]) -> dict[str, Any]:
