@@ -52,6 +52,12 @@ def test_cells_that_are_numbered_or_not_named(read, text):
     assert read(text).to_df().to_dict("index") == {"0": {"CD3E": 3, "GNLY": 4}, "1": {"CD3E": 3, "GNLY": 0}}
 
 
+@pytest.mark.parametrize("first", ["RP11-34P13.3", "ENSG00000243485", "Gm1992"])
+def test_the_first_gene_is_not_taken_for_the_cells_names(read, first):
+    table = read(f"{first},CD3E,GNLY\n0,3,4\n0,3,0\n1,0,2\n").to_df()
+    assert table[first].to_dict() == {"0": 0, "1": 0, "2": 1}
+
+
 def test_a_column_of_labels_goes_to_obs(read):
     adata = read("type,barcode,CD3E,GNLY\nT,x,3,0\nNK,y,0,9\nT,z,1,0\n")
     assert adata.obs["type"].to_dict() == {"x": "T", "y": "NK", "z": "T"}

@@ -94,14 +94,19 @@ def _layout(path: Path, head: list[Row], separator: str) -> _Layout:
             texts.append(i)
         elif names[i] and not _NOT_EXPRESSION.fullmatch(names[i]):
             numbers.append(i)
-    if not texts and numbers and names[numbers[0]].upper() not in index_of("human").current:
-        texts.append(numbers.pop(0))  # rows that are numbered
+    if not texts and numbers and _numbers_the_rows(names[numbers[0]], [row.fields[numbers[0]] for row in body]):
+        texts.append(numbers.pop(0))
     if not numbers:
         raise ValueError(f"{path} has no named column of numbers. Give it a column for each cell or gene.")
     decimal_comma = separator != "," and any(
         "," in row.fields[i] and _DECIMAL_COMMA.fullmatch(row.fields[i].strip()) for row in body for i in numbers
     )
     return _Layout(Row(head[top].line, names), texts, numbers, decimal_comma)
+
+
+def _numbers_the_rows(name: str, values: list[str]) -> bool:
+    """Whether the first column of a table without text holds numbers for names, and is not the first gene."""
+    return len(set(values)) == len(values) and name.upper() not in index_of("human").current
 
 
 def _read_rows(path: Path, separator: str, layout: _Layout) -> tuple[sparse.csr_matrix, pd.DataFrame]:
