@@ -66,7 +66,7 @@ def test_unreadable_files_name_the_cause(counted, tmp_path):
     for name, message in {
         "cut.h5ad": "damaged or incomplete",
         "page.h5ad": "not an HDF5 file",
-        "seurat.rds": "format is not known",
+        "seurat.rds": "a file of R",
         "counts.csv.gz": "not gzipped",
         "folder": "neither a zarr store nor a 10x folder",
         "nothing.h5ad": "does not exist",

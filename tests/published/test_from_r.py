@@ -101,6 +101,20 @@ def test_a_model_that_cannot_be_converted_is_refused(parsed, convert, part, valu
         convert(parsed["census_cancer_models"]["Liver"] | {part: value})
 
 
+def test_models_of_one_name_in_different_lists_are_all_kept(parsed, convert):
+    lung, liver = (parsed["census_cancer_models"][organ] for organ in ("Lung", "Liver"))
+    models = convert({"lung": {"model": lung}, "liver": {"model": liver}})
+    assert {key: model.genes for key, model in models.items()} == {
+        "lung.model": convert(lung)["mine"].genes,
+        "liver.model": convert(liver)["mine"].genes,
+    }
+
+
+def test_a_model_of_r_is_pointed_to_the_converter(shared):
+    with pytest.raises(ValueError, match=r"cs\.models\.from_r"):
+        cs.models.load(shared / "published" / "sysdata_standin.rda")
+
+
 def test_a_file_with_no_model_is_refused(tmp_path):
     rdata.write_rds(tmp_path / "other.rds", {"a": 1.0})
     with pytest.raises(ValueError, match="holds no Census model"):

@@ -2,8 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,10 @@ import zarr
 
 from . import on_disk, tenx
 from .count_table import read_counts
-from .output import StrPath, atomic_path
+from .output import StrPath, atomic_path, is_zarr
 
 LARGE_BYTES = 2**29  # matrices beyond this stay on disk
+R_SUFFIXES = (".rds", ".rda", ".rdata")
 
 _TABLE = re.compile(r".*\.(csv|tsv|txt|tab)(\.gz)?", re.IGNORECASE)
 _FORMATS = ".h5ad, .h5mu, .zarr, a 10x .h5 or folder, or a .csv or .tsv table of counts"
@@ -34,12 +34,17 @@ def read(path: StrPath, *, in_memory: bool = False) -> Any:
     with _quietly():
         if is_table(path) and path.is_file():
             return read_counts(path)
-        if path.is_dir() and not _is_zarr(path):
+        if path.is_dir() and not is_zarr(path):
             path = tenx.matrix_in(path)
         is_mtx = tenx.MATRIX.fullmatch(path.name)
         if not (is_mtx or path.is_dir() or h5py.is_hdf5(path)):
             if path.suffix.lower() in (".h5ad", ".h5mu", ".h5"):
                 raise OSError(f"{path} is not an HDF5 file, despite its name. Copy, download or unpack it again.")
+            if path.suffix.lower() in R_SUFFIXES:
+                raise ValueError(
+                    f"{path} is a file of R, whose cells cannot be read. In R, save the counts as an .h5ad, "
+                    "a 10x folder or a .csv table."
+                )
             raise ValueError(f"Cannot read {path}: its format is not known. Convert it to {_FORMATS}.")
         try:
             return tenx.read_mtx(path) if is_mtx else _read_store(path, in_memory)
@@ -54,15 +59,11 @@ def read_for_cluster(path: StrPath) -> tuple[ad.AnnData, ad.AnnData]:
     path = Path(path).expanduser().resolve()  # workers have working directories of their own
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. Give the path of an .h5ad or a .zarr.")
-    if not (_is_zarr(path) or h5py.is_hdf5(path)) or not _is_current(root := _open(path)):
+    if not (is_zarr(path) or h5py.is_hdf5(path)) or not _is_current(root := _open(path)):
         raise ValueError(f"A cluster reads an AnnData in an .h5ad or a .zarr, and {path} is not one. Convert it first.")
     with _quietly():
         data = on_disk.open_anndata(root)
         return data, on_disk.as_dask(data)
-
-
-def _is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup"))
 
 
 def _open(path: Path) -> Any:
@@ -74,19 +75,19 @@ def _is_current(root: Any) -> bool:
 
 
 def _read_store(path: Path, in_memory: bool) -> Any:
-    is_zarr, root = path.is_dir(), _open(path)
+    is_folder, root = path.is_dir(), _open(path)
     is_mudata, is_anndata = "mod" in root, "obs" in root and "var" in root
     if _is_current(root) and not in_memory and on_disk.matrix_bytes(root) > LARGE_BYTES:
         return on_disk.open_anndata(root)  # the file closes with the last of its matrices
-    is_tenx = not is_zarr and any(f"{name}/barcodes" in root for name in root)
-    if not is_zarr:
+    is_tenx = not is_folder and any(f"{name}/barcodes" in root for name in root)
+    if not is_folder:
         root.close()
     if is_mudata:
         import mudata
 
-        return mudata.read_zarr(path) if is_zarr else mudata.read_h5mu(path)
+        return mudata.read_zarr(path) if is_folder else mudata.read_h5mu(path)
     if is_anndata:
-        return ad.read_zarr(path) if is_zarr else ad.read_h5ad(path)
+        return ad.read_zarr(path) if is_folder else ad.read_h5ad(path)
     if is_tenx:
         return tenx.read_h5(path)
     raise ValueError(f"it holds no AnnData, MuData or 10x matrix. Give {_FORMATS}.")
@@ -107,12 +108,12 @@ def write(data: Any, path: StrPath, *, nullable_strings: bool = True) -> None:
     """Write an AnnData or MuData atomically, in the format that the name says."""
     check_output(path, data)
     with atomic_path(path) as scratch, _quietly(), ad.settings.override(allow_write_nullable_strings=nullable_strings):
-        is_zarr = scratch.suffix.lower() == ".zarr"
+        is_folder = scratch.suffix.lower() == ".zarr"
         if not isinstance(data, ad.AnnData):
-            (data.write_zarr if is_zarr else data.write_h5mu)(scratch)
+            (data.write_zarr if is_folder else data.write_h5mu)(scratch)
             return
         data.strings_to_categoricals()  # as anndata's own writers do; text with gaps cannot be stored otherwise
-        if is_zarr:
+        if is_folder:
             root = zarr.open_group(scratch, mode="w", zarr_format=getattr(ad.settings, "zarr_write_format", 3))
             on_disk.write_anndata(root, data)
             zarr.consolidate_metadata(root.store)
@@ -121,9 +122,6 @@ def write(data: Any, path: StrPath, *, nullable_strings: bool = True) -> None:
                 on_disk.write_anndata(file, data)
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
+def _quietly() -> AbstractContextManager[None]:
     """Repeated names are handled, and the libraries' notes on formats and coming changes are not for our users."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
+    return warnings.catch_warnings(action="ignore")

@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 StrPath = str | os.PathLike[str]
 
 
-def _is_zarr_store(path: Path) -> bool:
+def is_zarr(path: Path) -> bool:
+    """Whether `path` is the folder of a zarr group."""
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup"))
 
 
 def _scratch_beside(path: Path) -> TemporaryDirectory[str]:
-    if path.is_dir() and not (path.suffix == ".zarr" and _is_zarr_store(path)):
+    if path.is_dir() and not (path.suffix.lower() == ".zarr" and is_zarr(path)):
         raise IsADirectoryError(f"Cannot write {path}: it is a folder. Give the name of a file.")
     try:
         return TemporaryDirectory(dir=path.parent, prefix=".census-")
@@ -27,7 +28,7 @@ def check_writable(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     path = Path(path).expanduser()
     for source in (Path(source).expanduser() for source in inputs):
         same = path.exists() and source.exists() and path.samefile(source)
-        if same or (_is_zarr_store(source) and path.resolve().is_relative_to(source.resolve())):
+        if same or (is_zarr(source) and path.resolve().is_relative_to(source.resolve())):
             raise ValueError(f"The output {path} would overwrite the input. Choose another name.")
     _scratch_beside(path).cleanup()
 

@@ -1,12 +1,14 @@
 """Models by name or path."""
 
 import os
+import zipfile
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 from census_sc._data import suggest
+from census_sc._data.files import R_SUFFIXES
 from census_sc._data.output import StrPath
 from census_sc._data.record import Result
 
@@ -42,6 +44,8 @@ def load(model: StrPath | Model) -> Model:
     if isinstance(model, str) and model.casefold() in FETCHED:
         return load_fetched(model.casefold())
     path = Path(model).expanduser()
+    if path.suffix.lower() in R_SUFFIXES and path.is_file() and not zipfile.is_zipfile(path):
+        raise ValueError(f"{path} is a file of R. Convert its models with cs.models.from_r, and save the one you want.")
     if path.is_file() or path.suffix or os.sep in os.fspath(model):
         return Model.load(path)
     raise suggest.unknown("model", model, available().index)

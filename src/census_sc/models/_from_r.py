@@ -35,14 +35,16 @@ def from_r(path: StrPath) -> dict[str, Model]:
     Returns
     -------
     The models by key: `"tabula_sapiens"` for the package's main object, `"ccle_pancreas"` and so on for its cancer
-    models, and otherwise the name of the R object or of the file. Only a model from a file with the published checksum
-    has that key as its `name` too.
+    models, and otherwise the name of the R object or of the file. Objects of one name in different lists get
+    the lists' names too, as `"lung.model"`. Only a model from a file with the published checksum has its key as its
+    `name`.
     """
     path = Path(path).expanduser()
     content, genuine = read_r(path), any(file.matches(path) for file in FILES.values())
-    models = {}
-    for trail, r_model in _find_models(content, ()):
-        label = trail[-1] if trail else path.stem
+    models, found = {}, dict(_find_models(content, ()))
+    last_names = [trail[-1:] for trail in found]
+    for trail, r_model in found.items():
+        label = ".".join(trail if last_names.count(trail[-1:]) > 1 else trail[-1:]) or path.stem
         try:
             imported = import_classifier(r_model)
             hierarchy = imported.classifier.hierarchy
