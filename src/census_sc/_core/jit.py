@@ -26,9 +26,7 @@ class _FirstCompilation(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("census_sc.")
         if is_ours and self._unsaid.acquire(blocking=False):
-            logger.info(
-                "First use: compiling for this machine takes some seconds. The result is cached for later runs."
-            )
+            logger.info("First use of a step: compiling it takes some seconds. The result is cached for later runs.")
 
     def on_end(self, compilation: event.Event) -> None:
         pass

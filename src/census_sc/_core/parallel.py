@@ -1,12 +1,13 @@
 """Work spread over threads, in order, with a progress bar."""
 
 import logging
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 from threadpoolctl import threadpool_limits
@@ -55,10 +56,13 @@ def blocks(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
-def progress_bar(total: int, description: str | None) -> tqdm:
-    """A bar that shows only for long work that has a description, and only if messages are on."""
+def progress_bar(total: int, description: str | None, **style: Any) -> tqdm:
+    """A bar that shows only for long work that has a description, if messages are on, and never in a log file."""
     quiet = description is None or _in_task.get() or not logger.isEnabledFor(logging.INFO)
-    return tqdm(total=total, desc=description, delay=SECONDS_BEFORE_BAR, mininterval=1, leave=False, disable=quiet)
+    disable = quiet or (False if "ipykernel" in sys.modules else None)  # with None, tqdm draws only on a terminal
+    return tqdm(
+        total=total, desc=description, delay=SECONDS_BEFORE_BAR, mininterval=1, leave=False, disable=disable, **style
+    )
 
 
 def run(

@@ -1,14 +1,11 @@
 """The authors' published files: fetched once, verified, and kept in a cache folder."""
 
 import hashlib
-import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from tqdm import tqdm
-
-from census_sc._core.messages import logger
+from census_sc._core.parallel import progress_bar
 
 from .output import atomic_path
 
@@ -90,8 +87,8 @@ def _transfer(file: Published, url: str, scratch: Path) -> None:
         Path(output).unlink()  # pooch's temporary file is private, but a cache may be shared
         with requests.get(address, stream=True, timeout=TIMEOUT_SECONDS) as response, Path(output).open("wb") as stream:
             response.raise_for_status()
-            size, quiet = int(response.headers.get("Content-Length", 0)), not logger.isEnabledFor(logging.INFO)
-            with tqdm(desc=file.name, total=size, unit="B", unit_scale=True, leave=False, disable=quiet) as bar:
+            size = int(response.headers.get("Content-Length", 0))
+            with progress_bar(size, file.name, unit="B", unit_scale=True) as bar:
                 for block in response.iter_content(2**16):
                     bar.update(stream.write(block))
         if not file.matches(Path(output)):  # checked here, since pooch knows no git blob ids
