@@ -15,6 +15,8 @@ from census_sc._data import ontology
         ("CD4 T cells", "CD4-positive, alpha-beta T cell"),
         ("cd8-positive alpha-beta t cell", "CD8-positive, alpha-beta T cell"),
         ("CD14+ Monocytes", "classical monocyte"),
+        ("CD14+ Mono", "classical monocyte"),
+        ("FCGR3A+ Mono", "non-classical monocyte"),
         ("pDCs", "plasmacytoid dendritic cell"),
         ("beta", "type B pancreatic cell"),
         ("CL:0000057", "fibroblast"),

@@ -19,19 +19,18 @@ from census_sc._data import organs
     ],
 )
 def test_other_names(name, organ):
-    assert organs.resolve(name) == organ
+    assert organs.find(name) == organ
 
 
 def test_every_listed_name_leads_to_its_own_organ():
     for organ, (terms, names) in organs.DEFINITIONS.items():
-        assert {organs.resolve(name) for name in (organ, *terms, *names)} == {organ}
+        assert {organs.find(name) for name in (organ, *terms, *names)} == {organ}
 
 
-def test_a_misspelling_is_offered_the_organ():
-    with pytest.raises(ValueError, match="pancreas"):
-        organs.resolve("pancrease")
+def test_a_misspelling_is_no_organ():
+    assert organs.find("pancrease") is None
 
 
 def test_tabula_sapiens_names(shared):
     names = pd.read_csv(shared / "data" / "tabula_sapiens" / "cell_types_by_organ.csv").organ.unique()
-    assert [organs.resolve(name) for name in names] == [name.lower().replace("_", " ") for name in names]
+    assert [organs.find(name) for name in names] == [name.lower().replace("_", " ") for name in names]

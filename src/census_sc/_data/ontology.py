@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
-UNKNOWN = "unknown"
+from .keys import UNKNOWN
+
 ROOT = "CL:0000000"
+MALIGNANT_TERM = "CL:0001064"
 
 # The ontology does not file these under "epithelial cell": basal, ciliated, trophoblast, transit-amplifying, mammary
 # progenitor, seromucous, serous, limbal stem, lung secretory and salivary gland cells.
@@ -28,7 +30,6 @@ _LINEAGES = {
     "epithelial": ("CL:0000066", *_ALSO_EPITHELIAL),
     "stromal": ("CL:0002320", "CL:0008019", "CL:0008034", "CL:0000178"),
 }
-LINEAGES = (*_LINEAGES, "other", UNKNOWN)
 _TOO_VAGUE = {"CL:0000255"}  # "eukaryotic cell" says no more than "cell", and CELLxGENE refuses it
 
 # What people write in a label column, where the ontology has no such synonym or gives it to another term.
@@ -42,8 +43,8 @@ _SHORT_FORMS = {
     "CL:0000900": ("naive CD8 T", "CD8 naive T", "CD8 naive"),
     "CL:0000897": ("memory CD4 T", "CD4 memory T", "CD4 memory"),
     "CL:0000815": ("Treg", "T reg"),
-    "CL:0000860": ("CD14+ monocyte", "CD14 monocyte", "CD14 mono"),
-    "CL:0000875": ("CD16+ monocyte", "CD16 monocyte", "CD16 mono", "FCGR3A+ monocyte"),
+    "CL:0000860": ("CD14+ monocyte", "CD14 monocyte", "CD14+ mono", "CD14 mono"),
+    "CL:0000875": ("CD16+ monocyte", "CD16 monocyte", "CD16+ mono", "CD16 mono", "FCGR3A+ monocyte", "FCGR3A+ mono"),
     "CL:0000451": ("DC",),
     "CL:0000990": ("cDC",),
     "CL:0000784": ("pDC",),
@@ -56,7 +57,7 @@ _SHORT_FORMS = {
     "CL:0002063": ("AT2",),
     "CL:0002453": ("OPC",),
     "CL:0000764": ("erythroid",),
-    "CL:0001064": ("tumor", "tumour", "cancer"),
+    MALIGNANT_TERM: ("tumor", "tumour", "cancer"),
 }
 
 
@@ -115,7 +116,7 @@ def ancestors(term: str) -> frozenset[str]:
 
 
 def lineage(term: str) -> str:
-    """The broad compartment of a term: one of `LINEAGES`."""
+    """The broad compartment of a term: a key of `_LINEAGES`, "other" or "unknown"."""
     above = ancestors(term)
     if not above - {ROOT}:
         return UNKNOWN

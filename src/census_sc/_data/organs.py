@@ -5,8 +5,6 @@ import json
 from functools import cache
 from importlib.resources import files
 
-from census_sc._data.suggest import unknown
-
 # Each organ's UBERON terms (their parts and kinds count too) and common names. Tabula Sapiens' 24 come first.
 DEFINITIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "bladder": (("UBERON:0001255", "UBERON:0000056"), ("urinary bladder", "ureter", "urothelium")),
@@ -63,10 +61,3 @@ def _by_spelling() -> dict[str, str]:
 def find(name: str) -> str | None:
     """The member of `ORGANS` that a name, a UBERON id or a UBERON label stands for, if any."""
     return _by_spelling().get(_spelling(name))
-
-
-def resolve(name: str) -> str:
-    """As `find`, but an unknown name raises a ValueError that offers the nearest ones."""
-    if (organ := find(name)) is None:
-        raise unknown("organ", name, ORGANS)
-    return organ

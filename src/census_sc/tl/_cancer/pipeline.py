@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from census_sc._data.keys import MALIGNANT_CELL, POSSIBLY_MALIGNANT_CELL, UNKNOWN, Keys
+from census_sc._data.ontology import MALIGNANT_TERM
 from census_sc._data.record import categorical
 from census_sc._data.workers import Pending, Workers
 
@@ -18,7 +19,6 @@ from .published import PublishedCaller
 from .verdict import Specimen, Typing, Verdict
 
 CALLS = ("normal", "uncertain", "malignant")
-MALIGNANT_TERM = "CL:0001064"
 
 
 @dataclass(frozen=True, eq=False)

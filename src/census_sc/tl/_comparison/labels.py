@@ -14,8 +14,7 @@ NO_LABEL = frozenset({"", "unknown", "unassigned", "unlabeled", "unlabelled", "r
 MALIGNANT = "malignant"
 MAX_LABELS = 1000
 
-_MALIGNANT_TERM = "CL:0001064"
-_CATEGORY_TERMS = {MALIGNANT: _MALIGNANT_TERM, "fibroblast": "CL:0000057"}
+_CATEGORY_TERMS = {MALIGNANT: ontology.MALIGNANT_TERM, "fibroblast": "CL:0000057"}
 _YES = frozenset({"yes", "true", "1", MALIGNANT, "tumor", "tumour", "cancer"})
 _NO = frozenset({"no", "false", "0", "normal", "non-malignant", "uncertain"})
 
@@ -110,7 +109,7 @@ def describe(
     for name, own in cells.groupby(truth, observed=False):
         category = stated.get(name.casefold())
         is_malignant = category == MALIGNANT if category else own["malignant"].mean() > 0.5
-        found = [_MALIGNANT_TERM] if is_malignant else _terms(name, own["term"].dropna().unique())
+        found = [ontology.MALIGNANT_TERM] if is_malignant else _terms(name, own["term"].dropna().unique())
         rows.append(("|".join(found), category or _category(found[0]), len(own)))
     types = pd.DataFrame(rows, truth.categories.rename("cell_type"), ["term", "category", "size"])
     return types.drop(columns="size").assign(under_represented=under_represented(types["size"].to_numpy()))

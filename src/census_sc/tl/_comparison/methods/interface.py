@@ -10,6 +10,8 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 LABEL = "label"
 CLUSTER = "cluster"
@@ -64,15 +66,11 @@ class Method:
 
 def log_normalized(counts: sparse.csr_matrix) -> sparse.csr_matrix:
     """ln(1 + counts per 10,000)."""
-    from sklearn.preprocessing import normalize
-
     return (normalize(counts, norm="l1") * 10_000).log1p()
 
 
 def gene_variances(values: sparse.csr_matrix) -> NDArray[np.floating]:
     """The variance of each column."""
-    from sklearn.utils.sparsefuncs import mean_variance_axis
-
     return mean_variance_axis(values, axis=0)[1]
 
 
