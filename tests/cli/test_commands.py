@@ -8,7 +8,7 @@ from matplotlib.image import imread
 
 import census_sc as cs
 from census_sc._data import files
-from census_sc.cli import COMMANDS, main
+from census_sc.cli import main
 
 
 def run(*arguments):
@@ -52,7 +52,7 @@ def test_models_lists_the_catalogue():
 
 
 def test_help_names_each_command():
-    assert all(name in run("--help") for name in COMMANDS)
+    assert all(name in run("--help") for name in ("demo", "annotate", "train", "evaluate", "benchmark", "models"))
 
 
 @pytest.mark.parametrize(

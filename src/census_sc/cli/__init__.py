@@ -1,21 +1,17 @@
 """The command `census-sc`. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
-from importlib import import_module
 from typing import Any
 
 import click
 
-COMMANDS = ("demo", "annotate", "train", "evaluate", "benchmark", "models")
+from . import _annotate, _benchmark, _demo, _evaluate, _models, _train
 
 
 class _Commands(click.Group):
-    """Finds the subcommand `name` in the module `_name`, and reports bad input in one line."""
+    """Lists the subcommands in the order of use, and reports bad input in one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"._{cmd_name}", __name__), cmd_name) if cmd_name in COMMANDS else None
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -26,7 +22,11 @@ class _Commands(click.Group):
             raise click.ClickException(" ".join(str(error).split())) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    cls=_Commands,
+    commands=[_demo.demo, _annotate.annotate, _train.train, _evaluate.evaluate, _benchmark.benchmark, _models.models],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
 @click.version_option(package_name="census-sc")
 def main() -> None:
     """Label single cells, find the malignant ones, and name the type that they came from."""

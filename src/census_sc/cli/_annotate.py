@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ._options import reading_options
+from ._options import READING, with_options
 
 SAMPLE_COLUMNS = ["sample", "n_cells", "malignant_share", "uncertain_share", "origin"]
 
@@ -27,7 +27,8 @@ def echo_summary(data: Any, key: str = "census", mod: str | None = None) -> None
     if malignancy:
         echo(pd.DataFrame(malignancy["samples"])[SAMPLE_COLUMNS])
     if "origins" in malignancy:
-        echo(pd.DataFrame(malignancy["origins"]).query("rank <= 3")[["sample", "rank", "origin", "probability"]])
+        likely = pd.DataFrame(malignancy["origins"]).query("rank == 1 or (rank <= 3 and probability >= 0.01)")
+        echo(likely[["sample", "rank", "origin", "probability"]])
 
 
 def _connect(address: str) -> Any:
@@ -64,7 +65,7 @@ def _connect(address: str) -> Any:
 @click.option("--cellxgene", is_flag=True, help="Write an .h5ad for the cellxgene viewer and portal.")
 @click.option("--report", type=click.Path(path_type=Path), help="Also write a self-contained .html report.")
 @click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, whose workers can read IN.")
-@reading_options
+@with_options(*READING)
 def annotate(
     source: Path,
     output: Path,

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ._label_options import TABLE, label_options
+from ._options import READING, SCORING, TABLE, with_options
 
 
 def _listed(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
@@ -36,11 +36,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option("--cluster-key", metavar="COLUMN", help="Your clusters, in place of Leiden's.")
 @click.option("--predictions", type=TABLE, multiple=True, help="Another tool's labels, named after the file.")
 @click.option("--folds-only", is_flag=True, help="Write folds.csv for other tools and run no method.")
-@label_options
-@click.option("--layer", help="The layer that holds expression.")
-@click.option("--use-raw/--no-use-raw", default=None, help="Read expression from .raw.")
-@click.option("--gene-symbols", metavar="COLUMN", help="The column of var that names the genes.")
-@click.option("-j", "--jobs", "n_jobs", type=int, help="Threads; all cores by default.")
+@with_options(*SCORING, *READING)
 def benchmark(paths: tuple[Path, ...], folds_only: bool, **options: Any) -> None:
     """Compare annotators on the same folds of labelled data.
 

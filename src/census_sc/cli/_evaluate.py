@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ._label_options import TABLE, label_options
+from ._options import SCORING, TABLE, with_options
 
 DEFAULT = "census_cell_type"
 
@@ -16,7 +16,7 @@ DEFAULT = "census_cell_type"
 @click.option("--predicted", metavar="COLUMN", help=f"The labels to score; {DEFAULT} by default.")
 @click.option("--predictions", type=TABLE, help="Take the labels to score from this table of cell names and labels.")
 @click.option("--hierarchy", default="human", metavar="MODEL", help="The model whose tree gives label similarity.")
-@label_options
+@with_options(*SCORING)
 @click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), help="A folder for the tables.")
 def evaluate(path: Path, predicted: str | None, predictions: Path | None, output: Path | None, **options: Any) -> None:
     """Score predicted labels against true ones.

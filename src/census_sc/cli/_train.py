@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ._options import reading_options
+from ._options import READING, with_options
 
 FILE = click.Path(path_type=Path)
 
@@ -25,7 +25,7 @@ FILE = click.Path(path_type=Path)
 @click.option("--organ-key", metavar="COLUMN", help="The obs column of organs.")
 @click.option("--ontology-key", metavar="COLUMN", help="The obs column of Cell Ontology ids.")
 @click.option("--balance-by", multiple=True, metavar="COLUMN", help="An obs column to balance over. May be repeated.")
-@reading_options
+@with_options(*READING)
 def train(
     source: Path,
     output: Path,

@@ -10,8 +10,9 @@ def pbmc() -> AnnData:
 
     Returns
     -------
-    700 cells by 765 genes. `X` is scaled and `.raw` holds logs. `obs["bulk_labels"]` has the study's own labels,
-    `obs["louvain"]` clusters, and `obsm["X_umap"]` an embedding.
+    700 cells by 765 genes. `X` is scaled and `.raw` holds logs; newer versions of scanpy add `layers["counts"]`, which
+    gives the same labels. `obs["bulk_labels"]` has the study's own labels, `obs["louvain"]` clusters, and
+    `obsm["X_umap"]` an embedding.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the age of scanpy's file, and scanpy's own imports
