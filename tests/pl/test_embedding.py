@@ -27,6 +27,15 @@ def test_each_cell_has_its_types_stored_colour_and_each_type_is_named(blood, leg
     assert labels.mode()[0] in [" ".join(text.get_text().split()) for text in ax.texts]
 
 
+def test_no_line_passes_behind_another_name(blood):
+    blood.obsm["X_umap"] = np.random.default_rng(0).standard_t(3, size=(blood.n_obs, 2))  # all types in one heap
+    ax = cs.pl.embedding(blood, show=False)
+    ax.figure.canvas.draw()
+    paths = [line.get_path().transformed(line.get_transform()) for line in ax.lines]
+    assert len(paths) > 3
+    assert not any(path.intersects_bbox(text.get_window_extent().padded(-1)) for path in paths for text in ax.texts)
+
+
 def test_scores_are_drawn_on_a_fixed_scale_beside_other_panels(blood, legible):
     blood.obs.loc[blood.obs_names[0], "census_confidence"] = np.nan
     axes = cs.pl.embedding(blood, ["confidence", "louvain", "n_genes"], basis="umap", show=False)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import census_sc as cs
+from census_sc.pl import _markers
 from census_sc.pl._markers import FULL_DOT
 
 
@@ -25,6 +26,13 @@ def test_dots_are_the_shares_and_means_of_known_markers(blood, legible):
     np.testing.assert_allclose(dots.get_array()[column], means / means.max(), atol=0.01)
     frame = next(box for box in ax.patches if box.get_x() < genes.index(gene) < box.get_x() + box.get_width())
     assert "B cell" in labels.cat.categories[round(frame.get_center()[1])]
+
+
+def test_the_commonest_labels_keep_the_order_of_the_tree(blood, monkeypatch):
+    monkeypatch.setattr(_markers, "MAX_TYPES", 8)
+    rows = [text.rsplit(" (")[0] for text in ticks(cs.pl.evidence(blood, show=False).get_yticklabels())]
+    assert len(rows) == 8
+    assert rows == [name for name in blood.obs["census_cell_type"].cat.categories if name in rows]
 
 
 def test_a_node_has_a_row_for_each_child(blood, legible):

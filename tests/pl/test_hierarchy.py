@@ -39,6 +39,10 @@ def test_a_query_shows_its_types_and_counts(layout, blood, legible):
     assert "hepatocyte" not in texts
 
 
+def test_a_circle_of_few_types_fits_a_page(blood):
+    assert cs.pl.hierarchy(blood, layout="circular", show=False).figure.get_figwidth() < 12
+
+
 def test_a_subtree_with_the_types_that_were_not_found(blood, legible):
     texts = legible(cs.pl.hierarchy(blood, node="t cell", all_types=True, show=False))
     assert f"T cell ({(cs.get.labels(blood, level='T cell') == 'T cell').sum()})" in texts
@@ -50,7 +54,7 @@ def test_malignant_cells_are_not_counted_as_their_normal_type(tumour):
     n_malignant = (tumour.obs["census_cell_type"] == "malignant cell").sum()
     n_normal = (tumour.obs["census_malignant"] == "normal").sum()
     title = cs.pl.hierarchy(tumour, show=False).get_title("left")
-    assert title.startswith(f"{n_normal} cells")
+    assert title.startswith(f"{n_normal} of {tumour.n_obs} cells")
     assert f": malignant cell ({n_malignant})" in title
 
 

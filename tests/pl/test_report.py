@@ -38,7 +38,8 @@ FLAGS = (
 @pytest.fixture
 def in_chromium(tmp_path):
     """Writes a report, and returns what the browser made of it."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # Chrome first: Ubuntu lets it start its sandbox, but not a Chromium that was unpacked by hand, as on GitHub.
+    if not (chromium := next(filter(None, map(shutil.which, ("google-chrome", "chromium", "chromium-browser"))), None)):
         pytest.skip("needs chromium on PATH")
 
     def look(data, **options):
@@ -126,6 +127,16 @@ def test_a_file_on_disk_and_a_mudata_give_the_same_text(awkward, as_mudata, tmp_
     backed.file.close()
     assert texts[0] == texts[1] == texts[2]
     assert "zwei ü" in texts[0][0]
+
+
+def test_a_note_stands_once_and_a_subset_says_that_the_table_is_of_more_cells(tumour, tmp_path):
+    subset = tumour[:100].copy()
+    subset.uns["census"]["malignancy"]["samples"]["note"] = np.array(["Mind this."] * 2)
+    cs.pl.report(subset, tmp_path / "report.html")
+    text = section(tmp_path / "report.html", "malignancy")
+    assert text.count("Mind this.") == 1
+    assert f"The table is of the {tumour.n_obs} cells" in text
+    assert "<small>0.00<" not in text
 
 
 def test_a_failure_leaves_the_old_file(blood, awkward, tmp_path):

@@ -8,6 +8,7 @@ from matplotlib.colors import to_rgba_array
 
 from census_sc._core.contour_history import FIRST_CONTOUR_STEP
 from census_sc._core.hierarchy import Hierarchy
+from census_sc._data import suggest
 from census_sc._data.layout import stored_contours
 from census_sc._data.record import find_node, open_result
 
@@ -51,8 +52,8 @@ def contours(
     tree, (points, history) = result.hierarchy, stored_contours(result)
     at = 0 if node is None else find_node(tree.names, node)
     if not (steps := history.steps(tree, at)):
-        visited = [repr(tree.names[other]) for other in np.flatnonzero(history.node_steps)[:12]]
-        raise ValueError(f"No decision was made at {tree.names[at]!r}. Try {', '.join(visited) or 'another model'}.")
+        visited = suggest.listing([tree.names[other] for other in np.flatnonzero(history.node_steps)])
+        raise ValueError(f"No decision was made at {tree.names[at]!r}. Try {visited or 'another model'}.")
     # The tree's own colours are alike for siblings, and here siblings are all there is to tell apart.
     sides = [child for child in tree.children(at) if any((step.labels == child).any() for step in steps)]
     colors = distinct_colors([_describe(tree, child) for child in sides])
@@ -61,7 +62,8 @@ def contours(
     rows, reached = spread_sample(steps[0].labels >= 0, DRAWN_CELLS), steps[0].labels >= 0
     everything = np.vstack([points[rows], *(line for step in steps for _, line in step.lines)])
     shown = sorted({*range(len(steps))[: MAX_PANELS - 1], len(steps) - 1})
-    with canvas([(3.2, 3.2)] * len(shown), ax, COLUMNS) as axes:
+    n_columns = 2 if len(shown) == 4 else COLUMNS
+    with canvas([(3.2, 3.2)] * len(shown), ax, n_columns) as axes:
         for panel, index in zip(axes, shown, strict=True):
             labels, lines = steps[index].labels, steps[index].lines
             for cells in (rows[~reached[rows]], rows[reached[rows]]):
@@ -73,7 +75,7 @@ def contours(
             moved = np.count_nonzero(labels != steps[index - 1].labels)
             name = f"Round {index - FIRST_CONTOUR_STEP + 1}" if index >= FIRST_CONTOUR_STEP else "Cluster means"
             panel.set_title(f"{name}: {moved:,} moved" if index else f"Trees alone: {reached.sum():,} cells")
-        legend(axes[:COLUMNS][-1], colors)
+        legend(axes[:n_columns][-1], colors)
     return finish(axes, ax, show)
 
 

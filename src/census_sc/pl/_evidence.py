@@ -92,5 +92,6 @@ def _draw_path(ax: Axes, result: Result, row: int, steps: pd.DataFrame, genes: p
         for text, side, color in ((own, "bottom", INK), (against, "top", FAINT)):
             ax.text(1.04, place, text, transform=ax.get_yaxis_transform(), va=side, color=color)
     label = result.handle.column(result.keys.cell_type).iloc[row]
-    ax.set_title(f"{one_line(result.handle.adata.obs_names[row])}: {one_line(label)}")
+    aside = "" if label in result.hierarchy.names else "\nThe path to its nearest normal type"
+    ax.set_title(f"{one_line(result.handle.adata.obs_names[row])}: {one_line(label)}{aside}")
     ax.set(xlim=(0, 1), xticks=(0, 0.5, 1), xlabel="Probability, given the step above")

@@ -23,7 +23,7 @@ LAYOUTS = ("straight", "circular")
 GROUP_FONT = FONT - 1.5
 BRANCH = 0.14  # inches, at least
 HUB = 0.9  # inches from the centre to the first branches of a circle
-NAMED_IN_CIRCLE = 0.06  # of the types; the names of smaller groups would make the circle too wide
+RING = 3.0  # inches from the centre to the leaves, unless their own names need more
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ def _read(data: Any, key: str, mod: str | None) -> tuple[Hierarchy, np.ndarray |
     result = open_result(data, key, mod)
     counts, outside = node_counts(result)
     aside = "".join(f"\nNot in the tree: {one_line(name)} ({count:,})" for name, count in outside.head(3).items())
-    return result.hierarchy, counts, f"{counts[0]:,} cells{aside}"
+    of_all = f" of {counts[0] + outside.sum():,}" if len(outside) else ""
+    return result.hierarchy, counts, f"{counts[0]:,}{of_all} cells{aside}"
 
 
 def _lay_out(children: dict[int, list[int]], labels: dict[int, str], circular: bool) -> _Drawing:
@@ -126,21 +127,20 @@ def _lay_out(children: dict[int, list[int]], labels: dict[int, str], circular: b
         if below:
             along[node], sizes[node] = (along[below[0]] + along[below[-1]]) / 2, sum(sizes[at] for at in below)
     top = next(iter(children))
-    least = max(2, NAMED_IN_CIRCLE * len(leaves) * circular)  # a group of one type leaves no room above its branch
-    labels = {
-        at: text
-        for at, text in labels.items()
-        if not children[at] or (sizes[at] >= least and not (circular and at == top))
-    }
-
-    def branch(node: int) -> float:
-        return BRANCH + (text_width(labels[node], GROUP_FONT) if children[node] and node in labels else 0)
-
-    out = {top: HUB if circular else branch(top)}
-    for node, below in children.items():
-        out |= {child: out[node] + branch(child) for child in below}
+    groups = [at for at in labels if children[at] and not (circular and at == top)]
+    widths = {at: text_width(labels[at], GROUP_FONT) for at in groups}
+    ring = (len(leaves) + 1) * ROW / (2 * np.pi)
+    # A group of one type leaves no room above its branch. A circle drops the names of small groups until it fits.
+    for least in range(2, len(leaves) + 2):
+        named = {at: width for at, width in widths.items() if sizes[at] >= least}
+        out = {top: HUB if circular else BRANCH + named.get(top, 0)}
+        for node, below in children.items():
+            out |= {child: out[node] + BRANCH + named.get(child, 0) for child in below}
+        if not (circular and named) or max(out.values()) <= max(RING, ring):
+            break
+    labels = {at: text for at, text in labels.items() if not children[at] or at in named}
     if circular:  # leaves lie on one ring, which must be long enough for all their names
-        stretch = max(1, (len(leaves) + 1) * ROW / (2 * np.pi) / max(out.values()))
+        stretch = max(1, ring / max(out.values()))
         out = {node: stretch * (max(out.values()) if not children[node] else out[node]) for node in out}
     return _Drawing(children, labels, out, along, circular)
 

@@ -45,7 +45,7 @@ def groups_of(result: Result, node: int | None) -> pd.Categorical:
     if node is None:
         sizes = labels.value_counts().drop(UNKNOWN, errors="ignore")
         shown = sizes[sizes > 0].nlargest(MAX_TYPES).index
-        return labels.remove_categories([name for name in labels.categories if name not in shown])
+        return labels.set_categories([name for name in labels.categories if name in shown])
     children = [hierarchy.names[child] for child in hierarchy.children(node)]
     types = pd.Index(hierarchy.cell_types).get_indexer(labels.categories)
     return pd.Categorical.from_codes(np.append(np.append(hierarchy.sides(node), -1)[types], -1)[labels.codes], children)

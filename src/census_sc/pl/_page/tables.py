@@ -17,6 +17,7 @@ DOUBTFUL_BELOW, NOVEL_ABOVE = 0.5, 0.5
 FLAGGED_SHARE = 0.25
 LEAST_AGREEMENT = 0.7
 OPEN_LEVELS = 2
+LEAST_ORIGIN = 0.01
 
 
 def composition(result: Result, samples: pd.Categorical) -> dict[str, Any]:
@@ -74,14 +75,20 @@ def review(result: Result, data: Any, groupby: str | None) -> list[dict[str, Any
 
 
 def malignancy(result: Result) -> dict[str, Any] | None:
-    """The `caller`, and the rows of `samples`, each with its ranked `origins`."""
+    """The `caller`; the rows of `samples`, each with its ranked `origins`; and the samples of each of the `notes`."""
     if not (record := result.record.get("malignancy")):
         return None
     samples, origins = (pd.DataFrame(dict(record.get(name, {}))).to_dict("records") for name in ("samples", "origins"))
     ranked: dict[str, list[Any]] = {}
     for origin in origins:
-        ranked.setdefault(origin["sample"], []).append(origin)
+        if origin["probability"] >= LEAST_ORIGIN:
+            ranked.setdefault(origin["sample"], []).append(origin)
+    notes: dict[str, list[str]] = {}
+    for row in samples:
+        if row["note"]:
+            notes.setdefault(row["note"], []).append(row["sample"])
     return {
         "caller": record["caller"],
+        "notes": notes,
         "samples": [row | {"origins": ranked.get(row["sample"], [])} for row in samples],
     }
