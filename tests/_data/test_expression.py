@@ -157,3 +157,9 @@ def test_real_files(real, name, scale, species, recognised):
     expression = open_expression(adata)
     assert (expression.scale, expression.genes.species) == (scale, species)
     assert expression.genes.n_recognised > recognised * adata.n_vars
+
+
+@pytest.mark.parametrize("no", [False, np.False_])
+def test_raw_is_never_read_against_the_users_word(counted, no):
+    counted.raw = counted
+    assert open_expression(counted[:, :400], use_raw=no).slot == "X"

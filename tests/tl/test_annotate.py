@@ -141,3 +141,8 @@ def test_refusals_leave_the_data_alone(simulated_model, simulated_query, options
     with pytest.raises(ValueError, match=message):
         cs.tl.annotate(simulated_query, simulated_model, **options)
     assert list(simulated_query.obs) == ["cell_type", "donor"] and not simulated_query.uns
+
+
+def test_a_misspelt_organ_is_refused_before_the_expression_is_read():
+    with pytest.raises(ValueError, match="Did you mean 'kidney'"):
+        cs.tl.annotate(ad.AnnData(-np.ones((2, 2))), organ="kidny")

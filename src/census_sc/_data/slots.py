@@ -160,7 +160,7 @@ def _candidates(adata: AnnData, layer: str | None, use_raw: bool | None, gene_sy
         raise suggest.unknown("layer", layer, layers)
     if use_raw and adata.raw is None:
         raise ValueError("use_raw=True was given, but the data have no .raw. Leave use_raw out.")
-    raw = adata.raw if layer is None and use_raw is not False else None
+    raw = adata.raw if layer is None and (use_raw is None or use_raw) else None
     in_raw = raw is not None and gene_symbols in raw.var.columns
     in_var = gene_symbols in adata.var.columns
     if gene_symbols is not None and not in_raw and not in_var:

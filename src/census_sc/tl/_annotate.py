@@ -125,11 +125,11 @@ def annotate(
         stabilize, model.published, neighbors_key, bool(embedding_key or cluster_key or keep_contours)
     )
     graph = None if neighbors_key is None else users_graph(handle.adata, neighbors_key)
-    expression = open_expression(handle.adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
     samples = [
         (sample, allowed_types(model, sample.organs, within=within, organ_types=organ_types))
         for sample in find_samples(handle, sample_key=sample_key, organ=organ, organ_key=organ_key)
     ]
+    expression = open_expression(handle.adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
 
     reader = Reader(model, expression, handle.adata.obs_names, n_jobs)
     layout = cache(lambda: Layout(handle, lambda: expression, embedding_key, cluster_key, rng, n_jobs))
