@@ -15,6 +15,7 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
+from altered_cells import narrowed, thinned
 from real_data import ACROSS, WITHIN, Split, calibration_error, macro_f1, splits
 from sklearn.metrics import f1_score, roc_auc_score
 
@@ -98,26 +99,20 @@ def novelty() -> pd.DataFrame:
     )
 
 
+def degraded(keep: Callable[[ad.AnnData, float], ad.AnnData]) -> pd.DataFrame:
+    """Macro-F1 by the share of the query that `keep` leaves."""
+    shares = (1, 0.5, 0.25, 0.1, 0.05)
+    return table(DEEP_AND_WHOLE, shares, lambda task, share: macro_f1(labelled(task, lambda q: keep(q, share))))
+
+
 def depth() -> pd.DataFrame:
     """Macro-F1 by the share of the query's counts that is kept."""
-
-    def thinned(query: ad.AnnData, share: float) -> ad.AnnData:
-        query = query.copy()
-        query.X.data = np.random.default_rng(0).binomial(query.X.data.astype(int), share).astype(np.float32)
-        return query
-
-    shares = (1, 0.5, 0.25, 0.1, 0.05)
-    return table(DEEP_AND_WHOLE, shares, lambda task, share: macro_f1(labelled(task, lambda q: thinned(q, share))))
+    return degraded(thinned)
 
 
 def genes() -> pd.DataFrame:
     """Macro-F1 by the share of the query's genes that is kept, at random."""
-
-    def narrowed(query: ad.AnnData, share: float) -> ad.AnnData:
-        return query[:, np.random.default_rng(0).random(query.n_vars) < share]
-
-    shares = (1, 0.5, 0.25, 0.1, 0.05)
-    return table(DEEP_AND_WHOLE, shares, lambda task, share: macro_f1(labelled(task, lambda q: narrowed(q, share))))
+    return degraded(narrowed)
 
 
 def cells() -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Real cells with one thing changed, for the malignancy benchmark and its tests. Each returns a new object."""
+"""Real cells with one thing changed, for the benchmarks and the tests. Each returns a new object."""
 
 from collections.abc import Mapping
 
