@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 UNKNOWN = "unknown"
+NO_VALUE = "(no value)"  # the sample of cells that have none
 MALIGNANT_CELL = "malignant cell"
 POSSIBLY_MALIGNANT_CELL = "possibly malignant cell"
 

@@ -76,6 +76,7 @@ def cnv(
         Cells by windows: the log2 ratio to normal, drawn towards 0 where few genes were seen. It is not a copy count.
     `obs["census_cnv_score"]`
         The aneuploidy of the cell's group: the standard deviation of its log2 ratio along the genome, less noise.
+        A cell with no counts has NaN here, and a profile of zeros.
     `uns["census_cnv"]`
         Each window's `chromosome`, `start` and `end` (GRCh38), the number of reference cells, and the parameters.
     """
@@ -91,10 +92,8 @@ def cnv(
         likely = handle.column(keys.lineage).isin(REFERENCE_LINEAGES).to_numpy()
     sample_key = sample_key or handle.adata.uns.get(keys.uns, {}).get("params", {}).get("sample_key")
 
-    windows, seed = (
-        copy_number.windows(baseline.chromosome, window, step),
-        int(np.random.default_rng(rng).integers(2**32)),
-    )
+    windows = copy_number.windows(baseline.chromosome, window, step)
+    seed = int(np.random.default_rng(rng).integers(2**32))
     profiles = np.empty((expression.n_cells, windows.shape[1]), np.float32)
     scores, n_reference = np.empty(expression.n_cells, np.float32), 0
     with one_blas_thread():
@@ -110,6 +109,7 @@ def cnv(
             groups = _fill_profiles(survey, found, windows, profiles, n_jobs)
             scores[rows] = copy_number.amplitude(copy_number.aneuploidy(survey.baseline, found).variance)[groups]
             n_reference += int((likely[rows] if is_reference is None else is_reference[groups]).sum())
+    scores[~profiles.any(axis=1)] = np.nan
     logger.info(
         f"Profiled {expression.n_cells:,} cells in {windows.shape[1]} windows; {n_reference:,} are the reference."
     )
@@ -163,5 +163,6 @@ def _fill_profiles(
 
     def fill(rows: np.ndarray, counts: csr_array, groups: np.ndarray) -> None:
         out[rows] = (levels[groups] + copy_number.departures(counts, windows, usual[groups])) / np.log(2)
+        out[rows[np.diff(counts.indptr) == 0]] = 0
 
     return survey.all_groups(n_jobs, fill)

@@ -88,3 +88,10 @@ def test_bad_options_are_refused(simulated_query, options, message):
 def test_too_few_genes_are_refused(simulated_query):
     with pytest.raises(ValueError, match="100"):
         cs.tl.cnv(simulated_query[:, :60].copy())
+
+
+def test_a_cell_with_no_counts_gets_no_profile(pancreas, alter):
+    empty = np.arange(pancreas.n_obs) < 3
+    adata = cs.tl.cnv(alter.thinned(pancreas, 0, empty), copy=True)
+    assert adata.obsm["census_cnv"].any(axis=1).tolist() == (~empty).tolist()
+    assert adata.obs["census_cnv_score"].isna().tolist() == empty.tolist()

@@ -105,3 +105,11 @@ def test_both_levels_of_a_mudata_get_the_call(annotated_blood):
 def test_data_that_are_not_annotated_are_refused():
     with pytest.raises(ValueError, match=r"cs\.tl\.annotate"):
         cs.tl.malignancy(cs.datasets.pbmc())
+
+
+def test_cells_of_no_sample_are_not_reported_as_all_cells(annotated_blood):
+    adata = annotated_blood[:100].copy()
+    adata.obs["sample"] = ["a"] * 80 + [None] * 20
+    cs.tl.malignancy(adata, sample_key="sample")
+    samples = adata.uns["census"]["malignancy"]["samples"]
+    assert dict(zip(samples["sample"], samples["n_cells"], strict=True)) == {"(no value)": 20, "a": 80}

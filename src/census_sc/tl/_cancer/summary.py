@@ -8,7 +8,7 @@ import pandas as pd
 
 from census_sc._core.messages import logger
 from census_sc._data import suggest
-from census_sc._data.keys import UNKNOWN
+from census_sc._data.keys import NO_VALUE, UNKNOWN
 
 from .origin import candidates
 from .plan import Plan
@@ -33,9 +33,9 @@ def record(plan: Plan, reports: Sequence[Report]) -> dict[str, Any]:
     """The tables `samples` and `origins` as parallel arrays, which any file format can hold. Notes are also logged."""
     names, terms = candidates(plan.reader.model)
     sites = {kind.name: ", ".join(kind.organs or ()) for kind in plan.reader.model.cell_types}
-    samples, origins = [], []
+    samples, origins, unnamed = [], [], "all" if len(reports) == 1 else NO_VALUE
     for specimen, calls, totals, verdict in reports:
-        name, n_malignant = specimen.name or "all", int((calls == 2).sum())
+        name, n_malignant = specimen.name or unnamed, int((calls == 2).sum())
         shares = totals / max(n_malignant, 1)
         order = np.argsort(-shares, kind="stable")[: min(RANKED, np.count_nonzero(shares))]
         origins += [
