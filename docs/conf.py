@@ -4,6 +4,8 @@ import shutil
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
+from census_sc._data.download import FILES, cache_folder
+
 project = "census_sc"
 author = copyright = "The census_sc developers"
 version = release = installed_version("census-sc")
@@ -19,12 +21,20 @@ napoleon_google_docstring = False
 napoleon_use_rtype = False
 napoleon_custom_sections = [("Returns", "notes_style")]  # they are prose and lists of keys, not a type
 
-# Three of the tutorials fetch data. `-D nb_execution_mode=force` runs them, and shows their outputs.
-nb_execution_mode = "off"
-nb_execution_in_temp = True
-nb_execution_timeout = 600
 here = Path(__file__).parent
 shutil.copytree(here.parent / "notebooks", here / "generated" / "notebooks", dirs_exist_ok=True)
+
+# The build runs the tutorials, to show their outputs. Those that need the demo cells run only if these are cached.
+nb_execution_mode = "force"
+nb_execution_in_temp = True
+nb_execution_timeout = 600
+nb_execution_raise_on_error = True
+nb_output_stderr = "remove"
+if not (cache_folder() / FILES["peng2019"].name).is_file():
+    print("Some tutorials will have no outputs. To have them, call census_sc.datasets.peng2019() once.")
+    nb_execution_excludepatterns = [
+        path.name for path in here.parent.glob("notebooks/*.ipynb") if "peng2019" in path.read_text(encoding="utf-8")
+    ]
 
 html_theme = "furo"
 html_title = f"census_sc {release}"
