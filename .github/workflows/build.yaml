@@ -13,8 +13,8 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - run: python -m pip install build twine
@@ -25,7 +25,7 @@ jobs:
           for source in "$GITHUB_WORKSPACE"/dist/* "git+file://$GITHUB_WORKSPACE"; do
             python -m venv --clear trial && trial/bin/pip install --quiet "$source" && trial/bin/census-sc demo || exit 1
           done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: dist
           path: dist

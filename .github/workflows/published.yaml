@@ -1,4 +1,4 @@
-# Fetches the authors' real files, converts them and annotates their demo cells.
+# What needs the network: the authors' real files, and CELLxGENE's own tools.
 name: Published models
 
 on:
@@ -14,9 +14,20 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - run: python -m pip install ".[test]"
       - run: python -m pytest --network -m network
+
+  cellxgene:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install .
+      - run: python scripts/check_cellxgene.py "$RUNNER_TEMP/cellxgene"

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -20,8 +21,8 @@ jobs:
           - { python: "3.13", extras: test } # anndata 0.13, pandas 3
           - { python: "3.11", extras: "test,celltypist,decoupler,singler" }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install ".[${{ matrix.extras }}]"
@@ -30,10 +31,22 @@ jobs:
   lint:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: python -m pip install -e ".[dev,doc]"
-      - run: pre-commit run --all-files
-      - run: sphinx-build -W docs docs/_build
+      - run: python -m pip install -e ".[dev]"
+      - run: pre-commit run --all-files --show-diff-on-failure
+
+  docs:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install ".[doc]"
+      - name: Fetch the demo cells, so that the build runs all tutorials
+        run: python -c "import census_sc as cs; cs.datasets.peng2019()"
+      - run: sphinx-build -W docs docs/_build/html
