@@ -37,4 +37,6 @@ if not (cache_folder() / FILES["peng2019"].name).is_file():
     ]
 
 html_theme = "furo"
+html_static_path = ["_static"]
+html_css_files = ["tables.css"]
 html_title = f"census_sc {release}"

@@ -40,7 +40,7 @@ def test_a_query_shows_its_types_and_counts(layout, blood, legible):
 
 
 def test_a_circle_of_few_types_fits_a_page(blood):
-    assert cs.pl.hierarchy(blood, layout="circular", show=False).figure.get_figwidth() < 12
+    assert cs.pl.hierarchy(blood, layout="circular", show=False).figure.get_figwidth() < 13
 
 
 def test_a_subtree_with_the_types_that_were_not_found(blood, legible):

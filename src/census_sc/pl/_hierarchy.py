@@ -23,7 +23,7 @@ LAYOUTS = ("straight", "circular")
 GROUP_FONT = FONT - 1.5
 BRANCH = 0.14  # inches, at least
 HUB = 0.9  # inches from the centre to the first branches of a circle
-RING = 3.0  # inches from the centre to the leaves, unless their own names need more
+RING = 3.6  # inches from the centre to the leaves, unless their own names need more
 
 
 @dataclass(frozen=True)
