@@ -36,7 +36,17 @@ def available() -> pd.DataFrame:
 
 
 def load(model: StrPath | Model) -> Model:
-    """A model by its name in :func:`available`, or from a file. A :class:`~census_sc.Model` is returned as it is."""
+    """Load a model.
+
+    Parameters
+    ----------
+    model
+        A name from :func:`available`, or the path of a model file. A :class:`~census_sc.Model` is returned as it is.
+
+    Returns
+    -------
+    The model. One of the authors' is fetched first if the cache lacks it.
+    """
     if isinstance(model, Model):
         return model
     if isinstance(model, str) and model.casefold() in BUILT_IN:

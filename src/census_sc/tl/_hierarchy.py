@@ -27,7 +27,10 @@ def hierarchy(
 ) -> pd.DataFrame:
     """Ward's tree of the types' pseudo-bulk profiles, in log2(1 + counts per 10,000).
 
-    The parameters are those of :func:`census_sc.tl.train`.
+    Parameters
+    ----------
+    data, label_key, recipe, exclude, layer, use_raw, gene_symbols, mod, rng, n_jobs
+        As in :func:`census_sc.tl.train`.
 
     Returns
     -------

@@ -30,7 +30,10 @@ def node_markers(
 ) -> pd.DataFrame:
     """The genes that the trees of each decision would see, by Wilcoxon's test of each child against its siblings.
 
-    The parameters are those of :func:`census_sc.tl.train`.
+    Parameters
+    ----------
+    data, label_key, recipe, hierarchy, exclude, layer, use_raw, gene_symbols, mod, rng, n_jobs
+        As in :func:`census_sc.tl.train`.
 
     Returns
     -------
