@@ -2,10 +2,11 @@
 
 import pandas as pd
 
+from census_sc._data.keys import NO_VALUE
 from census_sc._data.record import Result
 
 MAX_SAMPLES = 200
-ALL_CELLS, NO_VALUE = "all cells", "(no value)"
+ALL_CELLS = "all cells"
 
 
 def as_groups(column: pd.Series) -> pd.Categorical:
