@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from census_sc._core.features import gather
 from census_sc._data import storage
 from census_sc._data.expression import open_expression
 
@@ -66,9 +67,9 @@ def test_select_sums_repeated_genes(repeats_allowed):
 @given(st.integers(0, 2**16))
 def test_the_kernels_against_numpy(seed):
     rng = np.random.default_rng(seed)
-    values, target = rng.poisson(0.5, (5, 8)).astype(np.float32), rng.integers(-1, 4, 8, dtype=np.int32)
+    values, target = rng.integers(-1, 2, (5, 8)).astype(np.float32), rng.integers(-1, 4, 8, dtype=np.int32)
     chunk = sparse.csr_array(values)
-    moved = storage.move_columns(chunk, target, 4)
+    moved = gather(chunk, target, 4, add_up=False)
     np.testing.assert_array_equal(moved.toarray(), values @ (target[:, None] == np.arange(4)))
     assert storage.drops_any(chunk.indices, target) == values[:, target < 0].any()
 

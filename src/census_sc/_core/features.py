@@ -23,11 +23,11 @@ class Features(NamedTuple):
     """Mid-ranks among the cell's detected genes, from 0 to 1."""
 
 
-def gather(cells: csr_array, column_gene: NDArray[np.int32], n_genes: int) -> csr_array:
-    """The positive values of the columns that have a gene (not -1), with the columns of one gene added up."""
+def gather(cells: csr_array, column_gene: NDArray[np.int32], n_genes: int, *, add_up: bool = True) -> csr_array:
+    """The non-zero values of the columns that have a gene (not -1). With `add_up`, a gene's columns become one."""
     size = cells.indptr[-1] - cells.indptr[0] + 1
     values, genes, indptr = np.empty(size, np.float32), np.empty(size, np.int32), np.zeros(len(cells.indptr), np.int64)
-    _gather(cells.indptr, cells.indices, cells.data, column_gene, n_genes, indptr, genes, values)
+    _gather(cells.indptr, cells.indices, cells.data, column_gene, n_genes, add_up, indptr, genes, values)
     indptr = indptr.astype(np.int32) if size < 2**31 else indptr
     return csr_array((values[: indptr[-1]], genes[: indptr[-1]], indptr), shape=(cells.shape[0], n_genes))
 
@@ -39,6 +39,7 @@ def _gather(
     data: NDArray,
     column_gene: NDArray,
     n_genes: int,
+    add_up: bool,
     out_indptr: NDArray,
     genes: NDArray,
     values: NDArray,
@@ -49,7 +50,10 @@ def _gather(
         for j in range(indptr[cell], indptr[cell + 1]):  # no branch, since the processor could not predict it
             gene = column_gene[columns[j]]
             genes[stop], values[stop] = gene, data[j]
-            stop += (gene >= 0) & (data[j] > 0)
+            stop += (gene >= 0) & (data[j] != 0)
+        if not add_up:
+            out_indptr[cell + 1] = stop
+            continue
         for j in range(start, stop):
             gene = genes[j]
             if place[gene] >= start:

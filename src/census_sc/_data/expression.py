@@ -9,11 +9,12 @@ from anndata import AnnData
 from scipy import sparse
 
 from census_sc._core import parallel
+from census_sc._core.features import gather
 
 from .genes import Genes
 from .scale import Scale
 from .slots import ONE_SCALE, Slot, choose_slot
-from .storage import Rows, move_columns
+from .storage import Rows
 
 Result = TypeVar("Result")
 
@@ -95,8 +96,8 @@ class Expression:
         target = self.genes.match(wanted, species)
 
         def narrow(chunk: sparse.csr_array, _: slice) -> sparse.csr_array:
-            part = move_columns(chunk, target, len(wanted)).copy()  # the copy frees the room of the other genes
-            part.sum_duplicates()
+            part = gather(chunk, target, len(wanted)).copy()  # the copy frees the room of the other genes
+            part.sort_indices()
             return part
 
         parts = [part for _, part in self.map(narrow, rows=rows, n_jobs=n_jobs)]

@@ -8,10 +8,12 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from census_sc._core.features import gather
+
 from . import suggest
 from .genes import Genes
 from .scale import COUNTS, Scale, judge, mixes_counts_and_logs
-from .storage import Rows, Storage, drops_any, move_columns
+from .storage import Rows, Storage, drops_any
 from .var_table import genes_of
 from .workers import Workers
 
@@ -55,7 +57,7 @@ class Slot:
         """The stored values of genes, all of them positive and finite."""
         chunk = self.storage.read(rows)
         if not _all_positive(chunk) or (self.n_genes < len(self.kept) and drops_any(chunk.indices, self.kept)):
-            chunk = move_columns(chunk, self.kept, len(self.kept))
+            chunk = gather(chunk, self.kept, len(self.kept), add_up=False)
             if not _all_positive(chunk):
                 self._refuse_bad_values(chunk)
         return chunk

@@ -37,26 +37,6 @@ def drops_any(indices: np.ndarray, target: np.ndarray) -> bool:
     return bits < 0
 
 
-@kernel
-def _move(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, target: np.ndarray, out: tuple[np.ndarray, ...]
-) -> None:
-    out_data, out_indices, out_indptr = out
-    kept = out_indptr[0] = 0
-    for row in range(len(indptr) - 1):
-        for at in range(indptr[row], indptr[row + 1]):
-            out_data[kept], out_indices[kept] = data[at], target[indices[at]]
-            kept += (data[at] != 0) & (target[indices[at]] >= 0)  # no branch to mispredict
-        out_indptr[row + 1] = kept
-
-
-def move_columns(chunk: sparse.csr_array, target: np.ndarray, n_columns: int) -> sparse.csr_array:
-    """A copy of `chunk` with column `j` at `target[j]`, without stored zeros or the columns whose target is -1."""
-    data, indices, indptr = out = tuple(map(np.empty_like, (chunk.data, chunk.indices, chunk.indptr)))
-    _move(chunk.data, chunk.indices, chunk.indptr, target, out)
-    return assemble(data[: indptr[-1]], indices[: indptr[-1]], indptr, n_columns)
-
-
 class Storage:
     """Reads rows of a NumPy, SciPy, HDF5, zarr or Dask matrix, from any thread."""
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from census_sc._core.features import gather
 from census_sc._data.adapter import resolve
 from census_sc._data.expression import open_expression
 from census_sc._data.output import StrPath
-from census_sc._data.storage import move_columns
 from census_sc.models._catalogue import load
 from census_sc.models._model import Model
 from census_sc.tl._labelling.score import Reader
@@ -62,7 +62,7 @@ def check(
     missing = np.delete(np.array(model.genes, dtype=object), target[target >= 0])
 
     def detected(chunk: csr_array, _: slice) -> np.ndarray:
-        return np.diff(move_columns(chunk, target, len(model.genes)).indptr)
+        return np.diff(gather(chunk, target, len(model.genes)).indptr)
 
     per_cell = np.concatenate([part for _, part in expression.map(detected, n_jobs=n_jobs, description="checking")])
     try:
