@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import census_sc as cs
 from census_sc._data import files
@@ -48,6 +49,17 @@ def test_the_plots_are_the_same(both, name):
         pictures.append(np.array(plt.gcf().canvas.buffer_rgba()))
         plt.close("all")
     np.testing.assert_array_equal(*pictures)
+
+
+@pytest.mark.parametrize("key", ["neighbors", "connectivities"])
+def test_a_graph_is_read_from_the_file(tmp_path, simulated_query, simulated_model, key):
+    simulated_query.obsp["connectivities"] = sparse.random(240, 240, 0.05, "csr", rng=0)
+    simulated_query.uns["neighbors"] = {"connectivities_key": "connectivities"}
+    files.write(simulated_query, tmp_path / "cells.h5ad")
+    lazy = ad.experimental.read_lazy(tmp_path / "cells.h5ad")
+    for data in (simulated_query, lazy):
+        cs.tl.annotate(data, simulated_model, neighbors_key=key)
+    np.testing.assert_array_equal(lazy.obs["census_confidence"], simulated_query.obs["census_confidence"])
 
 
 def test_the_report_is_written(both, tmp_path):

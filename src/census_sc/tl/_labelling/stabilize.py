@@ -13,6 +13,7 @@ from census_sc._core.hierarchy import Hierarchy
 from census_sc._core.novelty import beyond_sample, novelty
 from census_sc._core.routing import FLOOR, normalised, to_nodes
 from census_sc._data import suggest
+from census_sc._data.storage import loaded
 
 from .score import Scores
 
@@ -54,7 +55,7 @@ def users_graph(adata: AnnData, neighbors_key: str) -> sparse.csr_array:
     }
     if neighbors_key not in graphs:
         raise suggest.unknown("neighbors_key", neighbors_key, graphs)
-    graph = sparse.csr_array(adata.obsp[graphs[neighbors_key]], dtype=np.float32)
+    graph = sparse.csr_array(loaded(adata.obsp[graphs[neighbors_key]]), dtype=np.float32)
     if not (np.isfinite(graph.data) & (graph.data >= 0)).all():
         raise ValueError(f"The graph {neighbors_key!r} has negative or missing weights. Name one of connectivities.")
     return graph
