@@ -1,3 +1,4 @@
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,3 +156,9 @@ def test_real_cells_across_studies_and_species(real):
     mouse = mouse[mouse.obs["author_label"].isin(model.hierarchy.cell_types)].copy()
     cs.tl.annotate(mouse, model)
     assert (mouse.obs["census_cell_type"].to_numpy(str) == mouse.obs["author_label"].to_numpy(str)).mean() > 0.93
+
+
+def test_batches_with_no_gene_in_common_are_named_as_the_cause(simulated_reference):
+    parts = {"a": simulated_reference[:240, :300], "b": simulated_reference[240:, 300:]}
+    with pytest.raises(ValueError, match="share no measured gene"):
+        cs.tl.train(ad.concat(parts, join="outer", label="study"), "cell_type", balance_by="study")

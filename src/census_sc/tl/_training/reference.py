@@ -108,7 +108,8 @@ def read_reference(
     genes, samples = np.unique(symbols[symbols != ""]), np.unique(batches[rows], return_inverse=True)[1]
     types = labels.codes[rows].astype(np.intp)
     measured = coverage.measured_genes(expression, genes, species, samples, groups=types, rows=rows, n_jobs=n_jobs)
-    genes = genes[measured.all(axis=0)]
+    if not len(genes := genes[measured.all(axis=0)]):
+        raise ValueError("The donors or batches share no measured gene. Train on those that have the same genes.")
     cells = expression.select(genes, species, rows, n_jobs=n_jobs)
     if not (has_counts := np.diff(cells.indptr) > 0).all():
         cells, rows = cells[has_counts], rows[has_counts]
