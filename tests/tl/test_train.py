@@ -160,5 +160,5 @@ def test_real_cells_across_studies_and_species(real):
 
 def test_batches_with_no_gene_in_common_are_named_as_the_cause(simulated_reference):
     parts = {"a": simulated_reference[:240, :300], "b": simulated_reference[240:, 300:]}
-    with pytest.raises(ValueError, match="share no measured gene"):
+    with pytest.raises(ValueError, match=r"share only \d+ of 600 genes"):
         cs.tl.train(ad.concat(parts, join="outer", label="study"), "cell_type", balance_by="study")

@@ -108,10 +108,14 @@ def read_reference(
     genes, samples = np.unique(symbols[symbols != ""]), np.unique(batches[rows], return_inverse=True)[1]
     types = labels.codes[rows].astype(np.intp)
     measured = coverage.measured_genes(expression, genes, species, samples, groups=types, rows=rows, n_jobs=n_jobs)
-    if not len(genes := genes[measured.all(axis=0)]):
-        raise ValueError("The donors or batches share no measured gene. Train on those that have the same genes.")
+    genes = genes[measured.all(axis=0)]
     cells = expression.select(genes, species, rows, n_jobs=n_jobs)
     if not (has_counts := np.diff(cells.indptr) > 0).all():
+        if not measured.all() and has_counts.mean() <= 0.5:
+            raise ValueError(
+                f"The donors or batches share only {len(genes):,} of {measured.shape[1]:,} genes, and "
+                f"{1 - has_counts.mean():.0%} of the cells have none of them. Train on those that have the same genes."
+            )
         cells, rows = cells[has_counts], rows[has_counts]
         labels = labels.set_categories(labels[rows].remove_unused_categories().categories)
         _check_types(labels, label_key)
