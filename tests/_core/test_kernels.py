@@ -97,11 +97,20 @@ def test_linear_evidence_is_ridge_logistic_regression():
     levels = features.cell_features(
         sparse.csr_array(counts(1, (150, 30), 1 + (np.arange(30) % 3 == types[:, None])))
     ).levels
-    weights, intercept = linear.fit_linear(levels, types, np.full(150, 2), 1, 1)
-    expected = (
-        LogisticRegression(tol=1e-8).fit(levels.toarray(), types, np.full(150, 2)).predict_proba(levels.toarray())
-    )
+    scales = np.linspace(0.3, 2, 30, dtype=np.float32)
+    weights, intercept = linear.fit_linear(levels, types, np.full(150, 2), 1, scales, 1)
+    scaled = levels.toarray() * scales
+    expected = LogisticRegression(tol=1e-8).fit(scaled, types, np.full(150, 2)).predict_proba(scaled)
     np.testing.assert_allclose(softmax(levels @ weights + intercept), expected, atol=0.01)
+
+
+def test_the_penalty_spares_specific_genes_and_not_abundant_ones():
+    # A marker, a gene as common that is alike in both types, and an abundant one.
+    profiles, noise = np.array([[0.2, 0.1, 0.8], [0, 0.1, 0.8]], np.float32), np.full(3, 0.01, np.float32)
+    np.testing.assert_allclose(linear.gene_scales(profiles, noise, specific=0, abundant=0), 1)
+    marker, plain, abundant = linear.gene_scales(profiles, noise, specific=0.5, abundant=0.5)
+    assert marker / plain == pytest.approx(np.sqrt(1.02 / 0.02))
+    assert abundant / plain == pytest.approx(np.sqrt((0.1 + 1 / 3) / (0.8 + 1 / 3)))
 
 
 @given(seeds, st.integers(1, 60))

@@ -13,7 +13,7 @@ from .boosting import grow
 from .classifier import Classifier
 from .features import cell_features, distinct_ranks, gather, marker_columns, marker_percentiles
 from .hierarchy import Hierarchy
-from .linear import Linear, describe_types, fit_linear
+from .linear import Linear, describe_types, fit_linear, gene_scales
 from .markers import find_markers
 from .recipe import Recipe
 from .trees import Trees
@@ -141,8 +141,10 @@ def fit(
     if features:
         balanced = sampling.balanced_weights(types, batches)
         levels, features, cells = features.levels, None, cells[:0]  # the linear fit needs the memory of the rest
-        weights = fit_linear(levels, types, balanced, recipe.penalty, n_jobs, progress=progress)
-        linear = Linear(*weights, *describe_types(levels[: len(data.types)], data.types))
+        described = describe_types(levels[: len(data.types)], data.types)
+        scales = gene_scales(*described, specific=recipe.favour_specific, abundant=recipe.distrust_abundant)
+        weights = fit_linear(levels, types, balanced, recipe.penalty, scales, n_jobs, progress=progress)
+        linear = Linear(*weights, *described)
     trees = {node: result[0] for node, result in grown.items()}
     classifier = Classifier(hierarchy, len(columns), trees, linear, recipe.tree_weight)
     return Fitted(classifier, column_gene, {node: result[1] for node, result in grown.items()})

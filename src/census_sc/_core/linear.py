@@ -15,6 +15,7 @@ ITERATIONS = 50
 BLOCKS = 8
 CELLS_TO_JUDGE = 50
 MISSED_SHARE = 0.2
+LEAST_SPECIFIC = 0.02  # genes that seem alike in all types still get some weight
 INTERCEPT_SCALE = 0.1  # about the spread of the levels along their main axes, which helps the optimiser
 
 
@@ -44,16 +45,30 @@ class Linear:
         return np.argsort(-floor, kind="stable")[: min(len(floor) // 20, np.count_nonzero(floor))]
 
 
+def gene_scales(
+    profiles: NDArray[np.float32], noise: NDArray[np.float32], *, specific: float, abundant: float
+) -> NDArray[np.float32]:
+    """How large each gene's weights are expected to be: the ridge penalty on them is divided by the square of this.
+
+    It rises with the power `specific` of a gene's variance between types over that within them. It falls with the
+    power `abundant` of its mean level, since a new protocol moves the abundant genes of all cells at once.
+    """
+    mean = profiles.mean(axis=0)
+    scales = (profiles.var(axis=0) / noise + LEAST_SPECIFIC) ** specific * (mean + mean.mean() + 1e-9) ** -abundant
+    return (scales / np.sqrt(np.average(scales**2, weights=noise))).astype(np.float32)
+
+
 def fit_linear(
     levels: csr_array,
     types: NDArray[np.intp],
     weights: NDArray[np.floating],
     penalty: float,
+    scales: NDArray[np.float32],
     n_jobs: int | None,
     *,
     progress: bool = True,
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The ridge-penalised weights (genes by types) and intercepts."""
+    """The ridge-penalised weights (genes by types) and intercepts. `scales` are those of `gene_scales`."""
     from scipy.optimize import minimize
 
     (n_rows, n_genes), n_types = levels.shape, types.max() + 1
@@ -64,7 +79,8 @@ def fit_linear(
 
     def unpack(parameters: NDArray[np.float64]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         table = parameters.reshape(n_genes + 1, n_types).astype(np.float32)
-        return table[:-1], INTERCEPT_SCALE * table[-1] - centre @ table[:-1]
+        slopes = table[:-1] * scales[:, None]
+        return slopes, INTERCEPT_SCALE * table[-1] - centre @ slopes
 
     def loss_and_gradient(parameters: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         slopes, intercept = unpack(parameters)
@@ -79,11 +95,12 @@ def fit_linear(
             residuals[rows, :n_types] = odds * (weights[rows] / total)[:, None]
             return np.sum(weights[rows] * (np.log(total) - logits[truth]), dtype=float)
 
-        loss = sum(parallel.run(forward, row_blocks, n_jobs=n_jobs)) + penalty / 2 * np.sum(slopes**2, dtype=float)
+        scaled = parameters[:-n_types]
+        loss = sum(parallel.run(forward, row_blocks, n_jobs=n_jobs)) + penalty / 2 * np.sum(scaled**2)
         backward = parallel.run(lambda genes: multiply(by_gene, residuals, genes), gene_blocks, n_jobs=n_jobs)
         summed = residuals.sum(axis=0)[:n_types]
-        gradient = np.vstack(list(backward))[:, :n_types] - np.outer(centre, summed) + penalty * slopes
-        return loss, np.vstack([gradient, INTERCEPT_SCALE * summed], dtype=float).ravel()
+        gradient = (np.vstack(list(backward))[:, :n_types] - np.outer(centre, summed)) * scales[:, None]
+        return loss, np.concatenate([gradient.ravel() + penalty * scaled, INTERCEPT_SCALE * summed])
 
     start, options = np.zeros((n_genes + 1) * n_types), {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-4}
     with parallel.progress_bar(ITERATIONS, "linear evidence" if progress else None) as bar:

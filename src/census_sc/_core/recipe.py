@@ -52,14 +52,18 @@ class Recipe:
 
     penalty: float = 1.5e-4
     """The ridge penalty of the linear evidence, against a loss in which each type has a weight of 1."""
+    favour_specific: float = 0.5
+    """From 0 to 1: how far that penalty is eased for genes that vary more between the types than within them."""
+    distrust_abundant: float = 0.2
+    """From 0 to 1: how far it is raised for abundant genes, whose levels depend most on the protocol."""
     tree_weight: float = 0.3
     """The trees' share, from 0 to 1, of each node's log-probability. The linear evidence has the rest."""
     folds: int = 2
     """Folds of the cross-validation that calibrates confidence and measures each type's F1; 0 skips it."""
 
     def __post_init__(self) -> None:
-        limits = {"sparsity": 0.99, "ambient": 1, "tree_weight": 1, "min_detected": 1, "max_p": 1}
-        for name, highest in limits.items():
+        shares = ("ambient", "favour_specific", "distrust_abundant", "tree_weight", "min_detected", "max_p")
+        for name, highest in ({"sparsity": 0.99} | dict.fromkeys(shares, 1)).items():
             if not 0 <= getattr(self, name) <= highest:
                 raise ValueError(f"{name} is {getattr(self, name)}, but must lie between 0 and {highest}.")
         for name in ("max_cells_per_type", "max_cells", "markers_per_side", "n_genes", "rounds", "max_rows_per_side"):
