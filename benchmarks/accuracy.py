@@ -49,16 +49,18 @@ def labelled(
     return pd.concat([result.obs for result in results])
 
 
+def without_neighbours(query: ad.AnnData) -> ad.AnnData:
+    """A copy with an empty graph under the key "none"."""
+    query = query.copy()
+    query.obsp["none"] = np.zeros((query.n_obs, query.n_obs), np.float32)
+    return query
+
+
 def ablation() -> pd.DataFrame:
     """Macro-F1 with parts left out."""
 
     def with_trees(weight: float) -> Callable[[cs.Model], cs.Model]:
         return lambda model: replace(model, classifier=replace(model.classifier, tree_weight=weight))
-
-    def without_neighbours(query: ad.AnnData) -> ad.AnnData:
-        query = query.copy()
-        query.obsp["none"] = np.zeros((query.n_obs, query.n_obs), np.float32)
-        return query
 
     variants = {
         "trees": {"change_model": with_trees(1), "stabilize": "none"},
@@ -91,12 +93,12 @@ def novelty() -> pd.DataFrame:
         names = np.unique(obs["label"])
         for name in names[f1_score(*obs.T.to_numpy(), labels=names, average=None) >= WELL_SEPARATED]:
             model = cs.tl.train(split.reference, "label", exclude=name, recipe=cs.Recipe(max_cells_per_type=200))
-            found = cs.tl.annotate(split.query, model, copy=True).obs
-            rows.append((task, roc_auc_score(found["label"] == name, found["census_novelty"])))
-    areas = pd.DataFrame(rows, columns=["task", "AUROC"])
-    return (
-        pd.concat([areas, areas.assign(task="all")]).groupby("task", sort=False)["AUROC"].agg(["size", "mean", "min"])
-    )
+            for graph, key in (("default", None), ("no neighbours", "none")):
+                found = cs.tl.annotate(without_neighbours(split.query), model, neighbors_key=key, copy=True).obs
+                rows.append((task, graph, roc_auc_score(found["label"] == name, found["census_novelty"])))
+    areas = pd.DataFrame(rows, columns=["task", "graph", "AUROC"])
+    areas = pd.concat([areas, areas.assign(task="all")])
+    return areas.groupby(["graph", "task"], sort=False)["AUROC"].agg(["size", "mean", "min"])
 
 
 def degraded(keep: Callable[[ad.AnnData, float], ad.AnnData]) -> pd.DataFrame:

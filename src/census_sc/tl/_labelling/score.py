@@ -142,7 +142,7 @@ class Reader:
             part for _, part in self.expression.map(lambda x, _: scorer.evidence(x), rows=rows, n_jobs=self.n_jobs)
         ]
         evidence = Evidence.joined(parts)
-        adaptation = adapt(evidence.levels, restrict(evidence.logits), scorer.profiles)
+        adaptation = adapt(evidence.levels, restrict(evidence.logits), scorer.profiles, scorer.projection.weights)
         return self._calibrated(evidence, restrict, adaptation.own), adaptation
 
     def _calibrated(self, evidence: Evidence, restrict: Restriction, extra: NDArray[np.float32] | None) -> Scores:
