@@ -7,7 +7,7 @@ looks malignant. The constants were chosen on the tumours and healthy samples of
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from .baseline import Residuals, likeness_to
 from .copy_number import Aneuploidy
@@ -98,14 +98,15 @@ def expression_evidence(
 ) -> np.ndarray:
     """The log likelihood ratio from likeness to cancer cell lines.
 
-    Each platform shifts the likeness. The reference groups show by how much; without any, the evidence counts half.
-    A group that is measured poorly leans on its kin.
+    Each platform shifts the likeness. The reference groups show by how much, and the fewer they are, the less the
+    evidence counts; without any, it counts half. A group that is measured poorly leans on its kin.
     """
     weights = affinity**2 / (LIKENESS_SPREAD**2 + error**2)
     excess = likeness - weights @ likeness / np.maximum(weights.sum(axis=1), 1e-9)
     lent = (kinship - np.diag(np.diag(kinship))) / (error**2 + KIN_SPREAD**2)
     precision = np.diag(error**-2) + lent / (1 + lent.sum(axis=1, keepdims=True) * KIN_SPREAD**2)
     excess, variance = precision @ excess / precision.sum(axis=1), LIKENESS_SPREAD**2 + 1 / precision.sum(axis=1)
+    variance += np.minimum(1 / np.maximum(weights.sum(axis=1), 1e-9), variance) * weights.any(axis=1)
     ratio = (TUMOUR_LIKENESS - NORMAL_LIKENESS) * (excess - (NORMAL_LIKENESS + TUMOUR_LIKENESS) / 2) / variance
     return np.clip(ratio, STRONGEST_REASSURANCE, STRONGEST_HINT) * np.where(weights.any(axis=1), 1, 0.5)
 
@@ -123,9 +124,11 @@ def identity_evidence(
     return lost + np.interp(best_type, PLAIN_TYPE, (0, STRONGEST_REASSURANCE))
 
 
-def prior_log_odds(by_lineage: np.ndarray, sizes: np.ndarray, kinship: np.ndarray) -> np.ndarray:
-    """Each group's prior. Small groups are many and prone to artefacts, so those without kin need more evidence."""
-    return by_lineage - np.log(np.maximum(FULL_GROUP / (kinship @ sizes), 1))
+def doubting_small_groups(evidence: Evidence, sizes: np.ndarray, kinship: np.ndarray) -> Evidence:
+    """Small groups are many and prone to artefacts, so they need more evidence, unless their kin look malignant too."""
+    vouching = expit(evidence.log_odds - evidence.prior) * sizes
+    support = sizes + (kinship - np.diag(np.diag(kinship))) @ vouching
+    return replace(evidence, prior=evidence.prior - np.log(np.maximum(FULL_GROUP / support, 1)))
 
 
 def beside_tumour(
@@ -141,7 +144,9 @@ def beside_tumour(
     clones = tumour & (evidence.copy_number > CLEAR_CLONE)
     has_clone = clones.any(axis=1)
     tumour = np.where(has_clone[:, None], clones, tumour)  # a doubtful call must not recruit its like
-    is_found = has_clone | (tumour @ sizes >= FULL_GROUP / 2)
+    # Groups just short of a call count as well, or the way in which a tumour fell into groups would decide.
+    likely = same @ (sizes * np.interp(evidence.log_odds, (0, logit(MALIGNANT_FROM)), (0, 1)))
+    is_found = has_clone | (tumour.any(axis=1) & (likely >= FULL_GROUP / 2))
     prior = by_lineage + PRIOR_RISE + PRIOR_PER_SHARE * (tumour @ sizes) / (same @ sizes)
     prior = np.minimum(prior, HIGHEST_PRIOR * has_clone)
     others = tumour & ~np.eye(len(sizes), dtype=bool) & is_found[:, None]

@@ -24,6 +24,13 @@ def test_healthy_tissue_is_left_alone(some, rates, name):
     assert rates(some(name, 200))[1] == 0
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_grouping_decides_neither_a_faint_tumour_nor_healthy_nuclei(some, rates, seed):
+    assert rates(some("pancreas_peng2019"), organ="pancreas", rng=seed)[0] > 0.85
+    healthy = cs.tl.annotate(some("breast_scdeconr"), organ="breast", cancer=True, rng=seed, copy=True)
+    assert (healthy.obs["census_malignant"][label_has(healthy, "Epithelial")] == "normal").mean() >= 0.8
+
+
 def test_healthy_cells_nuclei_and_panels_pooled_without_a_key_raise_no_alarm(some, alter, rates):
     names = ("breast_scdeconr", "colon_li_normal_mucosa", "pancreas_baron2016_h2h4", "pancreas_segerstolpe2016")
     pooled = ad.concat([alter.by_symbol(some(name)) for name in names], join="outer", index_unique="-")

@@ -78,9 +78,10 @@ def _evidence(found: Measurements, types: GroupTypes, sizes: np.ndarray) -> mali
     # Outside epithelium the prior is so low that flat copy number would clear even the likest group to a cell line.
     suspect = ~epithelial & (expression >= malignancy.STRONGEST_HINT) & (sizes >= malignancy.FULL_GROUP) & no_clone
     alone = malignancy.Evidence(
-        malignancy.prior_log_odds(by_lineage, sizes, kinship),
+        by_lineage,
         np.where(suspect, np.maximum(found.copy_number, 0), found.copy_number),
         expression * np.where(epithelial, 1, 0.5),  # most of the cell lines are carcinomas
         malignancy.identity_evidence(types.probabilities.max(axis=1), best_organ, clearest, expression) * epithelial,
     )
+    alone = malignancy.doubting_small_groups(alone, sizes, kinship)
     return malignancy.beside_tumour(alone, by_lineage, lineages, sizes, found.residuals)
