@@ -11,10 +11,11 @@ from . import parallel
 from .features import TOTAL
 from .rows import group_sums, multiply, padded, with_values
 
-ITERATIONS = 50
+ITERATIONS = 28
 BLOCKS = 8
 CELLS_TO_JUDGE = 50
 MISSED_SHARE = 0.2
+CURVATURE = 0.05  # about that of the loss along a gene of unit variance
 LEAST_SPECIFIC = 0.02  # genes that seem alike in all types still get some weight
 INTERCEPT_SCALE = 0.1  # about the spread of the levels along their main axes, which helps the optimiser
 
@@ -72,14 +73,18 @@ def fit_linear(
     from scipy.optimize import minimize
 
     (n_rows, n_genes), n_types = levels.shape, types.max() + 1
-    by_gene, weights = levels.T.tocsr(), weights.astype(np.float32)
-    centre = by_gene @ weights / weights.sum()
+    weights = weights.astype(np.float32)
+    centre, power = (weights @ table / weights.sum() for table in (levels, with_values(levels, levels.data**2)))
+    by_gene = levels.T.tocsr()
+    # The optimiser works in units in which the loss bends about equally for all genes, which halves its steps.
+    units = ((scales**-2 + CURVATURE * (power - centre**2).clip(min=0) / max(penalty, 1e-6)) ** -0.5)[:, None]
+    ridge = penalty / scales[:, None] ** 2
     residuals = padded(np.zeros((n_rows, n_types)))
     row_blocks, gene_blocks = (parallel.blocks(n, -(-n // BLOCKS)) for n in levels.shape)
 
     def unpack(parameters: NDArray[np.float64]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         table = parameters.reshape(n_genes + 1, n_types).astype(np.float32)
-        slopes = table[:-1] * scales[:, None]
+        slopes = table[:-1] * units
         return slopes, INTERCEPT_SCALE * table[-1] - centre @ slopes
 
     def loss_and_gradient(parameters: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -95,12 +100,11 @@ def fit_linear(
             residuals[rows, :n_types] = odds * (weights[rows] / total)[:, None]
             return np.sum(weights[rows] * (np.log(total) - logits[truth]), dtype=float)
 
-        scaled = parameters[:-n_types]
-        loss = sum(parallel.run(forward, row_blocks, n_jobs=n_jobs)) + penalty / 2 * np.sum(scaled**2)
+        loss = sum(parallel.run(forward, row_blocks, n_jobs=n_jobs)) + np.sum(ridge * slopes**2, dtype=float) / 2
         backward = parallel.run(lambda genes: multiply(by_gene, residuals, genes), gene_blocks, n_jobs=n_jobs)
         summed = residuals.sum(axis=0)[:n_types]
-        gradient = (np.vstack(list(backward))[:, :n_types] - np.outer(centre, summed)) * scales[:, None]
-        return loss, np.concatenate([gradient.ravel() + penalty * scaled, INTERCEPT_SCALE * summed])
+        gradient = np.vstack(list(backward))[:, :n_types] - np.outer(centre, summed) + ridge * slopes
+        return loss, np.vstack([gradient * units, INTERCEPT_SCALE * summed], dtype=float).ravel()
 
     start, options = np.zeros((n_genes + 1) * n_types), {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-4}
     with parallel.progress_bar(ITERATIONS, "linear evidence" if progress else None) as bar:
