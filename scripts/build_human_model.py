@@ -25,13 +25,18 @@ from census_sc._data.organs import ORGANS
 CHECKOUT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CENSUS_SC_DATA", CHECKOUT.parent / "shared")) / "data"
 TARGET = CHECKOUT / "src/census_sc/models/builtin/human.census"
+VERSION = "2"  # raise it with each rebuild that is shipped
 SEED = 0
 COMMON = 4  # a type that this many studies saw has the highest prior
 RARE = 0.1  # the factor on the prior of a type that the table calls rare
-# The simulation already varies depth and drops genes, so the trainer need not make degraded copies.
+# The simulation already varies depth and drops genes, so the trainer need not make degraded copies. Its
+# variation within a type is invented, and so cannot say which genes are specific.
 RECIPE = cs.Recipe(
     max_cells=None,
-    penalty=3e-4,
+    n_genes=6000,
+    penalty=5e-4,
+    favour_specific=0,
+    distrust_abundant=0.35,
     thinned_copies=0,
     sparsity=0,
     markers_per_side=30,
@@ -87,7 +92,7 @@ def train(cells: ad.AnnData, profiles: Profiles, recipe: cs.Recipe) -> cs.Model:
         )
         for kind in model.cell_types
     )
-    return replace(model, cell_types=cell_types, description=description(cells, profiles), auc={})
+    return replace(model, version=VERSION, cell_types=cell_types, description=description(cells, profiles), auc={})
 
 
 def with_priors(model: cs.Model, profiles: Profiles) -> cs.Model:
@@ -106,7 +111,9 @@ def main() -> None:
     print(f"Dropped for lack of their markers:\n{profiles.dropped[['source', 'cell_type']].to_string(index=False)}")
     factors = platforms.log_factors(profiles, platforms.read_lengths(DATA / "genes" / "human_ensembl109_grch38.tsv.gz"))
     cells = training_set(sources, profiles, Simulator(profiles, types, factors, Variation(), rng), rng)
-    model = with_priors(train(cells, profiles, RECIPE), profiles)
+    # The trainer's own choice gives each of the many splits an equal share, and leaves a shallow cell too few genes.
+    genes = profiles.most_telling(RECIPE.n_genes).union([gene for node in types for gene in node.markers])
+    model = with_priors(train(cells[:, cells.var_names.isin(genes)].copy(), profiles, RECIPE), profiles)
     model.save(TARGET)
     print(f"{model!r}: {TARGET.stat().st_size / 1e6:.1f} MB")
 

@@ -15,6 +15,8 @@ LEAST_FOLD = 3  # over the median of all profiles
 LEAST_SHARE_OF_PEERS = 0.1  # of the level in the type's better profiles
 LEAST_PEAK = 1.0  # per 10,000; a gene that reaches this in no profile is seldom seen in a cell
 LEAST_STUDIES = 3  # that must have measured a gene
+TOP_TYPES = 3
+READ_THROUGH = r"(?!HLA).+-[A-Z]\w\w"  # two joined genes, which get counts under some gene annotations only
 LIKENESS_SCALE = 0.04  # a donor profile's weight falls by e with each such step down in correlation
 SAME_TYPE_BONUS = 0.15
 LEAST_LIKENESS = 0.25  # a gene that no profile this alike measured is taken to be off: many tables omit such genes
@@ -35,6 +37,12 @@ class Profiles:
     def n_studies(self) -> pd.Series:
         """For each type, how many studies have a profile of it."""
         return self.obs.groupby("cell_type")["study"].nunique()
+
+    def most_telling(self, n_genes: int) -> pd.Index:
+        """The genes that stand highest above the median type in their top types, as log(1 + counts per 10,000)."""
+        logs = np.log1p(pd.DataFrame(self.values).groupby(self.obs["cell_type"]).mean().to_numpy())
+        lead = np.sort(logs, axis=0)[-TOP_TYPES:].mean(axis=0) - np.median(logs, axis=0)
+        return pd.Series(lead, self.genes)[~self.genes.str.match(READ_THROUGH)].nlargest(n_genes).index
 
 
 def per_total(values: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class Variation:
     """The range of counts per cell, drawn evenly on a log scale."""
     gene_noise: tuple[float, float] = (0.3, 0.9)
     """The range of the standard deviation of a cell's gene-wise log factors: study, donor and bursts together."""
-    ambient: float = 0.13
+    ambient: float = 0.2
     """The mean share of a cell's counts that come from other cells."""
     nearby: tuple[float, float] = (0.7, 0.35)
     """The chance that those cells share an organ with an organ-specific type, and the lineage with any other."""
@@ -46,6 +46,8 @@ class Variation:
     """The share of cells in which the profile's own inflammatory genes are turned down."""
     state_chance: float = 0.1
     """The chance of each of `STATES`."""
+    dividing: float = 0.5
+    """The chance of the cell cycle in a type that the table calls dividing."""
     state_share: tuple[float, float] = (0.01, 0.1)
     """The range of the counts that a state adds, as a share of the cell's own."""
     platforms: tuple[float, ...] = (0.55, 0.15, 0.15, 0.15)
@@ -84,6 +86,7 @@ class Simulator:
         self.organs = {node.name: set(node.organs) for node in types}
         self.lineages = {node.name: ontology.lineage(node.term) for node in types}
         self.precursors = {node.name: node.precursor for node in types}
+        self.dividing = {node.name for node in types if node.dividing}
         self.states = np.array([_programme(self.values, profiles.genes.isin(x.split())) for x in STATES.values()])
         self.inflammatory = profiles.genes.isin(STATES["inflammation"].split())
         # Ambient RNA is mostly that of cells which make a few transcripts in bulk.
@@ -119,11 +122,11 @@ class Simulator:
             rates = (1 - share) * rates + share * self._own(precursor, n)[0]
         # Slow dissociation inflamed some of the sources, so a type must be known without that programme too.
         rates[:, self.inflammatory] *= per_cell(np.where(rng.random(n) < variation.calm, 0.05, 1))
-        shape = (n, len(self.states))
-        rates += (
-            per_cell((rng.random(shape) < variation.state_chance) * rng.uniform(*variation.state_share, shape))
-            @ self.states
-        )
+        chances = dict.fromkeys(STATES, variation.state_chance)
+        if cell_type in self.dividing:
+            chances["cell cycle"] = variation.dividing
+        active = rng.random((n, len(STATES))) < list(chances.values())
+        rates += per_cell(active * rng.uniform(*variation.state_share, active.shape)) @ self.states
         share = per_cell(rng.exponential(variation.ambient, n).clip(max=0.35))
         rates = (1 - share) * rates + share * self._ambient(cell_type, n)
         effects = self.platform_effects[rng.choice(len(variation.platforms), n, p=variation.platforms)]

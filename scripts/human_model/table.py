@@ -21,6 +21,7 @@ class Node:
     markers: Sequence[str] = ()
     precursor: str | None = None
     rare: bool = False
+    dividing: bool = False
 
     def patterns(self) -> list[str]:
         """The sources as patterns for "data set|label"."""

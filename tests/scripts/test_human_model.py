@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,3 +91,23 @@ def test_simulated_cells_are_seeded_and_follow_their_profile(toy):
     assert counts.sum(axis=1).max() > 10 * counts.sum(axis=1).min()
     fits = np.corrcoef(counts.sum(axis=0), made.values[:3])[0, 1:]
     assert fits[1] > 0.85 > 0.4 > max(fits[0], fits[2])
+
+
+def test_dividing_types_are_drawn_in_the_cell_cycle_more_often(toy):
+    made, factors = toy
+
+    def in_cycle(dividing):
+        types = [replace(node, dividing=dividing) for node in TYPES]
+        variation = Variation(state_chance=0, state_share=(1, 1))
+        counts, _ = Simulator(made, types, factors, variation, np.random.default_rng(1)).cells("fibroblast", 400)
+        return counts[:, made.genes.isin(STATES["cell cycle"].split())].sum() / counts.sum()
+
+    assert in_cycle(True) > 1.1 * in_cycle(False)
+
+
+def test_the_most_telling_genes_vary_between_types_and_are_single_genes():
+    values = np.ones((8, 4), np.float32)
+    values[:, 0], values[0, 1:] = 500, (50, 90, 20)
+    obs = pd.DataFrame({"cell_type": list("abcdefgh")})
+    made = profiles.Profiles(obs, pd.Index(["ACTB", "NKX6-1", "RPL17-C18orf32", "HLA-DRA"]), values, obs[:0])
+    assert made.most_telling(2).tolist() == ["NKX6-1", "HLA-DRA"]

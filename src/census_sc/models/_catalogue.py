@@ -61,15 +61,20 @@ def load(model: StrPath | Model) -> Model:
     raise suggest.unknown("model", model, available().index)
 
 
-def load_used(result: Result, model: StrPath | Model | None) -> Model:
-    """The model that made an annotation: `model`, or the one of the recorded name, if it has the recorded hash."""
+def load_used(result: Result, model: StrPath | Model | None, *, any_version: bool = False) -> Model:
+    """The model that made an annotation: `model`, or the one of the recorded name, if it has the recorded hash.
+
+    With `any_version`, another version of a built-in model will do if it has the same hierarchy.
+    """
     used = result.record["model"]
     if model is None and used["name"] not in available().index:
         raise ValueError(f"The annotation was made by your own model {used['name']!r}. Pass it, or its file, as model.")
     found = load(str(used["name"]) if model is None else model)
-    if found.hash != used["hash"]:
+    stands_in = any_version and used["name"] == found.name in BUILT_IN and found.hierarchy == result.hierarchy
+    if found.hash != used["hash"] and not stands_in:
         raise ValueError(
-            f"The annotation was made by {used['name']!r} with the hash {used['hash'][:12]}, and this model has "
-            f"{found.hash[:12]}. Pass the model that made it, or annotate again."
+            f"The annotation was made by version {used['version']} of {used['name']!r}, with the hash "
+            f"{used['hash'][:12]}, and this model is version {found.version}, with {found.hash[:12]}. "
+            "Pass the model that made it, or annotate again."
         )
     return found

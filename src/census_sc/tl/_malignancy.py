@@ -86,7 +86,7 @@ def malignancy(
     result = open_result(data, key, mod)
     handle, keys, params = result.handle, result.keys, result.record["params"]
     handle.check_writable(copy=copy)
-    used, expression = load_used(result, model), result.expression()
+    used, expression = load_used(result, model, any_version=True), result.expression()
     if organ is None and organ_key is None:
         organ, organ_key = params.get("organ"), params.get("organ_key")
     plan = plan_cancer(

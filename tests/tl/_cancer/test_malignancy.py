@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import anndata as ad
 import numpy as np
@@ -29,6 +30,14 @@ def test_the_step_by_itself_equals_the_option(pancreas, called_pancreas):
     cs.tl.annotate(pancreas, organ="pancreas")
     cs.tl.malignancy(pancreas)
     pd.testing.assert_frame_equal(pancreas.obs, called_pancreas.obs, check_like=True)
+
+
+def test_labels_from_another_version_of_the_built_in_model_can_be_judged(pancreas, called_pancreas):
+    cs.tl.annotate(pancreas, replace(cs.models.load("human"), version="earlier"), organ="pancreas")
+    cs.tl.malignancy(pancreas)
+    assert pancreas.obs["census_malignant"].equals(called_pancreas.obs["census_malignant"])
+    with pytest.raises(ValueError, match="version earlier of 'human'"):
+        cs.get.evidence(pancreas, 0)
 
 
 def test_a_second_run_puts_back_what_the_first_changed(pancreas, called_pancreas):
