@@ -49,9 +49,9 @@ def thinned(adata: ad.AnnData, kept: float | np.ndarray, cells: np.ndarray | boo
     return _with_counts(adata, csr_array((survivors, counts.coords), shape=adata.shape))
 
 
-def narrowed(adata: ad.AnnData, share: float) -> ad.AnnData:
+def narrowed(adata: ad.AnnData, share: float, seed: int = 0) -> ad.AnnData:
     """A random `share` of the genes."""
-    return adata[:, np.random.default_rng(0).random(adata.n_vars) < share].copy()
+    return adata[:, np.random.default_rng(seed).random(adata.n_vars) < share].copy()
 
 
 def mixed(adata: ad.AnnData, share: float) -> ad.AnnData:

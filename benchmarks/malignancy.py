@@ -6,6 +6,7 @@ Each section prints a Markdown table.
 """
 
 import argparse
+import itertools
 import logging
 import time
 
@@ -88,16 +89,17 @@ def healthy() -> pd.DataFrame:
 
 
 def degraded() -> pd.DataFrame:
-    """The two whole-transcriptome tumours with fewer counts, fewer genes, or another share of tumour cells."""
-    rows = {}
-    for name in WHOLE_TRANSCRIPTOME:
+    """Two tumours with fewer counts, fewer genes, or another share of tumour cells. Each seed draws its own genes."""
+    runs = []
+    for name, seed in itertools.product(WHOLE_TRANSCRIPTOME, SEEDS):
         adata = read(name)
         cases = {f"{share:.0%} of counts": alter.thinned(adata, share) for share in (0.25, 0.1)}
-        cases |= {f"{share:.0%} of genes": alter.narrowed(adata, share) for share in (0.25, 0.1, 0.03)}
+        cases |= {f"{share:.0%} of genes": alter.narrowed(adata, share, seed) for share in (0.25, 0.1, 0.03)}
         cases |= {f"{share:.0%} tumour": alter.mixed(adata, share) for share in (0.01, 0.5, 0.95)}
         cases["tumour alone"] = adata[adata.obs["malignant"] == "yes"]
-        rows |= {f"{name}, {case}": figures(called(cells)) for case, cells in cases.items()}
-    return pd.DataFrame(rows).T
+        runs += [figures(called(cells, rng=seed)) | {"case": f"{name}, {case}"} for case, cells in cases.items()]
+    summary = {"F1": ["mean", "min"], "false alarms": ["mean", "max"], "uncertain": ["mean"]}
+    return pd.DataFrame(runs).groupby("case", sort=False).agg(summary)
 
 
 def normal_cells(name: str, pattern: str) -> tuple[ad.AnnData, np.ndarray]:

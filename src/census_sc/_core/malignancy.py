@@ -57,20 +57,22 @@ class Evidence:
 
 def copy_number_evidence(found: Aneuploidy, lineages: np.ndarray, n_genes: int) -> np.ndarray:
     """The log likelihood ratio, tumour against normal. It nears 0 as genes or cells get few."""
-    ratio = _aneuploid_against_flat(found.variance, found.error)
+    # Among few genes, the regulation of a normal type more easily looks like gains and losses.
+    width = np.hypot(found.error, NORMAL_SPREAD * max(WHOLE_TRANSCRIPTOME / n_genes, 1))
+    ratio = _aneuploid_against_flat(found.variance, width)
     clones = np.flatnonzero(np.log(ratio) > CLEAR_CLONE)
     flat = FLAT_BESIDE_CLONE if len(clones) else FLAT_TUMOURS
-    evidence = np.log(flat + (1 - flat) * (_beside_clones(found, lineages, clones) if len(clones) else ratio))
+    evidence = np.log(flat + (1 - flat) * (_beside_clones(found, width, lineages, clones) if len(clones) else ratio))
     return np.where(evidence < 0, min(np.sqrt(n_genes / WHOLE_TRANSCRIPTOME), 1) * evidence, evidence)
 
 
-def _beside_clones(found: Aneuploidy, lineages: np.ndarray, clones: np.ndarray) -> np.ndarray:
+def _beside_clones(found: Aneuploidy, width: np.ndarray, lineages: np.ndarray, clones: np.ndarray) -> np.ndarray:
     # A faint copy of a stronger clone's pattern is ambient RNA.
     strength = found.variance[clones]
     share = found.covariance[:, clones] / strength * (np.arange(len(lineages))[:, None] != clones)
     ambient = np.clip(share, 0, np.where(lineages[:, None] == lineages[clones], AMBIENT_WITHIN, AMBIENT_ACROSS))
     ambient *= strength > found.variance[:, None]
-    own = _aneuploid_against_flat(found.variance - (ambient**2 * strength).max(axis=1), found.error)
+    own = _aneuploid_against_flat(found.variance - (ambient**2 * strength).max(axis=1), width)
     # A full copy of a clone's pattern shows even in a group too small to prove a pattern of its own.
     error = np.sqrt(found.error[:, None] / (5 * strength) + 0.1**2)
     copies = _student(share, 0.9, np.hypot(error, 0.25)) / _student(np.maximum(share, 0), ambient, error)
@@ -78,9 +80,8 @@ def _beside_clones(found: Aneuploidy, lineages: np.ndarray, clones: np.ndarray) 
     return np.maximum(own, copy)
 
 
-def _aneuploid_against_flat(variance: np.ndarray, error: np.ndarray) -> np.ndarray:
-    variance, width = np.maximum(variance, 0), np.hypot(error, NORMAL_SPREAD)
-    steps = np.linspace(-3, 3, 400)
+def _aneuploid_against_flat(variance: np.ndarray, width: np.ndarray) -> np.ndarray:
+    variance, steps = np.maximum(variance, 0), np.linspace(-3, 3, 400)
     tumours = TUMOUR_VARIANCE * np.exp(TUMOUR_LOG_SPREAD * steps)
     likelihood = np.average(
         _student(variance[:, None], tumours, width[:, None]), axis=1, weights=np.exp(-(steps**2) / 2)

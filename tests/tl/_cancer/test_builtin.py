@@ -44,6 +44,12 @@ def test_a_quarter_of_the_counts_or_genes_is_enough(some, alter, rates, change):
     assert false_alarms < 0.03
 
 
+@pytest.mark.parametrize(("share", "seed"), [(0.25, 0), (0.1, 1)])
+def test_normal_ducts_do_not_look_aneuploid_on_a_panel(real, alter, rates, share, seed):
+    cells = real("pancreas_moncada_pdacA")
+    assert rates(alter.narrowed(cells[cells.obs["malignant"] == "no"], share, seed), rng=seed)[1] == 0
+
+
 def test_a_tiny_panel_leaves_the_tumour_uncertain_rather_than_normal(pancreas, alter):
     panel = cs.tl.annotate(alter.narrowed(pancreas, 0.03), organ="pancreas", cancer=True, copy=True)
     assert (panel.obs["census_malignant"][label_has(panel, "Cancer")] == "normal").mean() < 0.2
