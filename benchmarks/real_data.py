@@ -67,11 +67,16 @@ def without_tiny_types(adata: ad.AnnData) -> ad.AnnData:
     return adata[adata.obs["label"].map(adata.obs["label"].value_counts()) >= FEWEST_CELLS].copy()
 
 
+def comparable(query: ad.AnnData, reference: ad.AnnData) -> ad.AnnData:
+    """The cells of types that the reference has, and that are large enough to score."""
+    return without_tiny_types(query[query.obs["label"].isin(reference.obs["label"])])
+
+
 def splits(task: str) -> Iterator[Split]:
     """Five folds of cells, three of donors, or one study against another."""
     if task in ACROSS:
         reference, query = (read(name, shared_terms=True) for name in task.split(">"))
-        yield Split(task, reference, without_tiny_types(query[query.obs["label"].isin(reference.obs["label"])]))
+        yield Split(task, reference, comparable(query, reference))
         return
     adata = without_tiny_types(read(task))
     if task in BY_DONOR:
