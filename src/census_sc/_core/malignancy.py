@@ -94,6 +94,10 @@ def _student(value: np.ndarray, centre: np.ndarray | float, width: np.ndarray) -
     return (1 + ((value - centre) / width) ** 2 / 5) ** -3 / width
 
 
+def _with_others(kinship: np.ndarray) -> np.ndarray:
+    return kinship - np.diag(np.diag(kinship))
+
+
 def expression_evidence(
     likeness: np.ndarray, error: np.ndarray, affinity: np.ndarray, kinship: np.ndarray
 ) -> np.ndarray:
@@ -103,13 +107,14 @@ def expression_evidence(
     evidence counts; without any, it counts half. A group that is measured poorly leans on its kin.
     """
     weights = affinity**2 / (LIKENESS_SPREAD**2 + error**2)
-    excess = likeness - weights @ likeness / np.maximum(weights.sum(axis=1), 1e-9)
-    lent = (kinship - np.diag(np.diag(kinship))) / (error**2 + KIN_SPREAD**2)
+    platform_precision, has_reference = np.maximum(weights.sum(axis=1), 1e-9), weights.any(axis=1)
+    excess = likeness - weights @ likeness / platform_precision
+    lent = _with_others(kinship) / (error**2 + KIN_SPREAD**2)
     precision = np.diag(error**-2) + lent / (1 + lent.sum(axis=1, keepdims=True) * KIN_SPREAD**2)
     excess, variance = precision @ excess / precision.sum(axis=1), LIKENESS_SPREAD**2 + 1 / precision.sum(axis=1)
-    variance += np.minimum(1 / np.maximum(weights.sum(axis=1), 1e-9), variance) * weights.any(axis=1)
+    variance += np.minimum(1 / platform_precision, variance) * has_reference
     ratio = (TUMOUR_LIKENESS - NORMAL_LIKENESS) * (excess - (NORMAL_LIKENESS + TUMOUR_LIKENESS) / 2) / variance
-    return np.clip(ratio, STRONGEST_REASSURANCE, STRONGEST_HINT) * np.where(weights.any(axis=1), 1, 0.5)
+    return np.clip(ratio, STRONGEST_REASSURANCE, STRONGEST_HINT) * np.where(has_reference, 1, 0.5)
 
 
 def identity_evidence(
@@ -128,7 +133,7 @@ def identity_evidence(
 def doubting_small_groups(evidence: Evidence, sizes: np.ndarray, kinship: np.ndarray) -> Evidence:
     """Small groups are many and prone to artefacts, so they need more evidence, unless their kin look malignant too."""
     vouching = expit(evidence.log_odds - evidence.prior) * sizes
-    support = sizes + (kinship - np.diag(np.diag(kinship))) @ vouching
+    support = sizes + _with_others(kinship) @ vouching
     return replace(evidence, prior=evidence.prior - np.log(np.maximum(FULL_GROUP / support, 1)))
 
 
