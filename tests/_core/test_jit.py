@@ -11,10 +11,10 @@ from census_sc._core.numeric.jit import kernel
 SCRIPT = """
 import numpy as np
 from scipy.sparse import eye_array
-from census_sc._core.numeric import rows
+from census_sc._core.numeric import product, rows
 
 identity = eye_array(2, format="csr", dtype=np.float32)
-print(rows.group_sums(identity, np.zeros(2, int), 1).sum() + rows.multiply(identity, np.ones((2, 1), np.float32)).sum())
+print(rows.group_sums(identity, np.zeros(2, int), 1).sum() + product.multiply(identity, np.ones((2, 1))).sum())
 """
 
 

@@ -18,6 +18,7 @@ from census_sc._core.classifier.markers import Ranking, find_markers
 from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.trees import Trees
 from census_sc._core.numeric import rows, sampling
+from census_sc._core.numeric.product import multiply, padded
 from census_sc._core.stabilize import neighbors, smoothing
 
 seeds = st.integers(0, 999)
@@ -27,10 +28,10 @@ def counts(seed, shape=(40, 30), mean=1.0):
     return np.random.default_rng(seed).poisson(mean, shape).clip(max=15).astype(np.float32)
 
 
-@given(seeds, st.integers(1, 70))
-def test_multiply(seed, width):
+@given(seeds, st.integers(1, 170), st.booleans())
+def test_multiply(seed, width, pad):
     dense, weights = counts(seed), np.random.default_rng(seed).normal(size=(30, width))
-    product = rows.multiply(sparse.csr_array(dense), rows.padded(weights), slice(3, 20))
+    product = multiply(sparse.csr_array(dense), padded(weights) if pad else weights, slice(3, 20))
     np.testing.assert_allclose(product[:, :width], dense[3:20] @ weights, atol=1e-4)
 
 

@@ -1,4 +1,4 @@
-"""Working in tiles and blocks changes no bit of a result."""
+"""Working in blocks changes no bit of a result."""
 
 import numpy as np
 import pytest
@@ -11,17 +11,6 @@ from census_sc._core.numeric import rows
 def matrix():
     rng = np.random.default_rng(0)
     return sparse.csr_array(rng.poisson(rng.uniform(0, 1, (1100, 1)) ** 4, (1100, 900)).astype(np.float32))
-
-
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_tiles(matrix, monkeypatch, shuffled):
-    rng = np.random.default_rng(0)
-    weights = rows.padded(rng.normal(size=(900, 5)))
-    matrix = matrix[:, rng.permutation(900)] if shuffled else matrix
-    whole = rows.multiply(matrix, weights)
-    monkeypatch.setattr(rows, "TILE_BYTES", 2**13)
-    np.testing.assert_array_equal(rows.multiply(matrix, weights), whole)
-    np.testing.assert_allclose(whole, matrix @ weights, atol=1e-3)
 
 
 def test_blocks(matrix):

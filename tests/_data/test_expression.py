@@ -69,7 +69,7 @@ def test_the_kernels_against_numpy(seed):
     rng = np.random.default_rng(seed)
     values, target = rng.integers(-1, 2, (5, 8)).astype(np.float32), rng.integers(-1, 4, 8, dtype=np.int32)
     chunk = sparse.csr_array(values)
-    moved = gather(chunk, target, 4, add_up=False)
+    moved = gather(chunk, target, 4)
     np.testing.assert_array_equal(moved.toarray(), values @ (target[:, None] == np.arange(4)))
 
 

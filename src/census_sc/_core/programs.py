@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import gammainc
 
-from .numeric.rows import multiply, padded, with_values
+from .numeric.product import multiply, padded
+from .numeric.rows import with_values
 
 CONTROLS_PER_GENE = 100
 RESTING_SHARE = 1 / 3  # of comparable cells, those in which a program is lowest are taken to be without it

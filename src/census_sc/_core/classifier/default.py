@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.numeric.jit import kernel
-from census_sc._core.numeric.rows import multiply
+from census_sc._core.numeric.jit import summing_kernel
+from census_sc._core.numeric.product import multiply
 
 from .features import cell_levels, cell_ranks, gather, marker_columns
 from .linear import Linear, MeasuredWeights, for_measured, zero_filled
@@ -85,7 +85,6 @@ class DefaultScorer(Scorer):
     def __init__(self, classifier: DefaultClassifier, column_gene: NDArray[np.integer]) -> None:
         super().__init__(classifier.n_genes, column_gene)
         self.classifier, self.projection = classifier, _weights_for(classifier, self.measured.tobytes())
-        self._has_repeats = self.measured.sum() < np.count_nonzero(column_gene >= 0)
 
     @property
     def expected(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -95,7 +94,7 @@ class DefaultScorer(Scorer):
     def read(self, chunk: csr_array) -> tuple[NDArray[np.float32], Resemblance]:
         """Each cell's logits, and how well it fits its best type."""
         classifier, projection = self.classifier, self.projection
-        cells = gather(chunk, self.column_gene, classifier.n_genes, add_up=self._has_repeats)
+        cells = gather(chunk, self.column_gene, classifier.n_genes)
         levels = cell_levels(cells, projection.total)
         logits = linear = multiply(levels, projection.weights)[:, : len(projection.intercept)] + projection.intercept
         if classifier.trees and classifier.tree_weight:
@@ -156,10 +155,10 @@ class DefaultScorer(Scorer):
         return zero_filled(self.classifier.linear, self.measured, seen, n_cells)
 
 
-@kernel
+@summing_kernel
 def _dot_rows(indptr: NDArray, genes: NDArray, data: NDArray, table: NDArray, chosen: NDArray, out: NDArray) -> None:
     for cell in range(len(out)):
-        total = 0.0
+        total, row = np.float32(0), table[chosen[cell]]
         for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-            total += data[j] * table[chosen[cell], np.uint32(genes[j])]
+            total += data[j] * row[np.uint32(genes[j])]
         out[cell] = total

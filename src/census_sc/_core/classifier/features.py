@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.numeric.jit import kernel
-from census_sc._core.numeric.rows import with_values
+from census_sc._core.numeric.jit import kernel, summing_kernel
+from census_sc._core.numeric.rows import assemble, with_values
 
 TOTAL = 2000  # levels are log(1 + counts per this many counts of the model's genes)
 STEPS = 16  # values tie within a sixteenth of a doubling, so ranking is a count and not a sort
@@ -13,102 +13,96 @@ DOUBLINGS = 32
 PERCENTILES = 100
 
 
-def gather(cells: csr_array, column_gene: NDArray[np.int32], n_genes: int, *, add_up: bool = True) -> csr_array:
-    """The non-zero values of the columns that have a gene (not -1). With `add_up`, a gene's columns become one."""
+def gather(cells: csr_array, column_gene: NDArray[np.int32], n_genes: int) -> csr_array:
+    """The non-zero values of the columns that have a gene (not -1). The columns of one gene are added up."""
     size = cells.indptr[-1] - cells.indptr[0] + 1
     values, genes, indptr = np.empty(size, np.float32), np.empty(size, np.int32), np.zeros(len(cells.indptr), np.int64)
-    _gather(cells.indptr, cells.indices, cells.data, column_gene, n_genes, add_up, indptr, genes, values)
+    _gather(cells.indptr, cells.indices, cells.data, column_gene, n_genes, (indptr, genes, values))
     indptr = indptr.astype(np.int32) if size < 2**31 else indptr
-    return csr_array((values[: indptr[-1]], genes[: indptr[-1]], indptr), shape=(cells.shape[0], n_genes))
+    return assemble(values[: indptr[-1]], genes[: indptr[-1]], indptr, n_genes)
 
 
 @kernel
-def _gather(
-    indptr: NDArray,
-    columns: NDArray,
-    data: NDArray,
-    column_gene: NDArray,
-    n_genes: int,
-    add_up: bool,
-    out_indptr: NDArray,
-    genes: NDArray,
-    values: NDArray,
-) -> None:
-    place = np.full(n_genes, -1, np.int64)
+def _gather(indptr: NDArray, columns: NDArray, data: NDArray, column_gene: NDArray, n_genes: int, out: tuple) -> None:
+    ends, genes, values = out
+    # The few genes with several columns get a code below -1, and the place of their value in the latest cell.
+    codes, n_columns, place = column_gene.copy(), np.zeros(n_genes + 1, np.int32), np.full(n_genes, -1, np.int64)
+    for gene in column_gene:
+        n_columns[gene] += 1
+    for column, gene in enumerate(column_gene):
+        codes[column] = -2 - gene if (gene >= 0) & (n_columns[gene] > 1) else gene
     for cell in range(len(indptr) - 1):
-        start = end = out_indptr[cell]
-        free = np.uint64(start)  # unsigned indices spare numba's check for negative ones
+        free = np.uint64(ends[cell])  # unsigned indices spare numba's check for negative ones
         for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-            gene, value = column_gene[np.uint32(columns[j])], data[j]
+            gene, value = codes[np.uint32(columns[j])], data[j]
+            if gene < -1 and value != 0:
+                gene = np.int32(-2 - gene)
+                if place[gene] >= ends[cell]:
+                    values[place[gene]] += value
+                    continue
+                place[gene] = free
             genes[free], values[free] = gene, value
             free += np.uint64((gene >= 0) & (value != 0))  # no branch, since the processor could not predict it
-        stop = np.int64(free)
-        if not add_up:
-            out_indptr[cell + 1] = stop
-            continue
-        for j in range(start, stop):
-            own, value = np.uint32(genes[np.uint64(j)]), values[np.uint64(j)]
-            if place[own] >= start:
-                values[place[own]] += value
-            else:
-                place[own], genes[np.uint64(end)], values[np.uint64(end)] = end, own, value
-                end += 1
-        out_indptr[cell + 1] = end
+        ends[cell + 1] = free
 
 
 def cell_levels(cells: csr_array, total: float = TOTAL) -> csr_array:
     """Log expression, of unit length in each cell, from positive linear values with no repeated gene."""
-    return _by_step(cells, total)
+    levels = np.empty(len(cells.data), np.float32)
+    _one_plus_shares(cells.indptr, cells.data, float(total), levels)
+    _to_unit_length(cells.indptr, np.log(levels, out=levels))
+    return with_values(cells, levels)
+
+
+@summing_kernel
+def _one_plus_shares(indptr: NDArray, data: NDArray, total: float, out: NDArray) -> None:
+    for cell in range(len(indptr) - 1):
+        start, stop, depth = np.uint64(indptr[cell]), np.uint64(indptr[cell + 1]), 0.0
+        for j in range(start, stop):
+            depth += data[j]
+        factor = total / depth
+        for j in range(start, stop):
+            out[j] = 1 + data[j] * factor
+
+
+@summing_kernel
+def _to_unit_length(indptr: NDArray, data: NDArray) -> None:
+    for cell in range(len(indptr) - 1):
+        start, stop, squares = np.uint64(indptr[cell]), np.uint64(indptr[cell + 1]), np.float32(1e-30)
+        for j in range(start, stop):
+            squares += data[j] * data[j]
+        factor = np.float32(1) / np.sqrt(squares)
+        for j in range(start, stop):
+            data[j] *= factor
 
 
 def cell_ranks(cells: csr_array) -> csr_array:
     """Mid-ranks among each cell's detected genes, from 0 to 1."""
-    return _by_step(cells, 0)
-
-
-def _by_step(cells: csr_array, total: float) -> csr_array:
-    values = np.empty_like(cells.data)
-    _levels_or_ranks(cells.indptr, cells.data, float(total), values)
-    return with_values(cells, values)
+    ranks = np.empty_like(cells.data)
+    _ranks(cells.indptr, cells.data, ranks)
+    return with_values(cells, ranks)
 
 
 @kernel
-def _levels_or_ranks(indptr: NDArray, data: NDArray, total: float, out: NDArray) -> None:
-    """Ranks if `total` is 0. Either takes one logarithm or division for each distinct value, not for each gene."""
-    count, summed = np.zeros(STEPS * DOUBLINGS, np.int32), np.zeros(STEPS * DOUBLINGS)
-    result = np.zeros(STEPS * DOUBLINGS, np.float32)
+def _ranks(indptr: NDArray, data: NDArray, out: NDArray) -> None:
+    count, rank = np.zeros(STEPS * DOUBLINGS, np.int32), np.zeros(STEPS * DOUBLINGS, np.float32)
     for cell in range(len(indptr) - 1):
         values, own = data[indptr[cell] : indptr[cell + 1]], out[indptr[cell] : indptr[cell + 1]]
         if not len(values):
             continue
-        # Positive floats are in the order of their bits, and whole numbers' minimum compiles to vector code.
-        bits, steps, least, top = values.view(np.int32), own.view(np.int32), np.int32(2**31 - 1), np.int32(0)
-        for j in range(len(values)):
-            least = min(least, bits[j])
-        steps[0] = least
-        factor = np.float32(1.001) / own[0]  # whole counts sit on the steps' edges: move them clear of rounding errors
+        steps, top, below = own.view(np.int32), 0, 0
+        factor = np.float32(1.001) / values.min()  # whole counts sit on the steps' edges: move them clear of those
         for j in range(len(values)):
             own[j] = values[j] * factor
-        for j in range(len(values)):
             # A float's exponent and first four bits, less those of 1.0, are its logarithm in steps.
             steps[j] = min(max((steps[j] >> 19) - 127 * STEPS, 0), len(count) - 1)
+            count[steps[j]] += 1
             top = max(top, steps[j])
-        for j in range(len(values)):
-            count[np.uint32(steps[j])] += 1
-            summed[np.uint32(steps[j])] += values[j]
-        below, length, depth = 0, 0.0, 0.0
         for step in range(top + 1):
-            depth += summed[step]
-        for step in range(top + 1):
-            n = count[step]
-            if n:
-                level, rank = np.log1p(summed[step] / n * total / depth), (below + n / 2) / len(values)
-                result[step] = level if total else rank
-                below, length = below + n, length + n * result[step] ** 2
-                count[step], summed[step] = 0, 0.0
-        shrink = np.float32(1 / np.sqrt(length)) if total else np.float32(1)
+            rank[step] = (below + count[step] / 2) / len(values)
+            below, count[step] = below + count[step], 0
         for j in range(len(values)):
-            own[j] = result[np.uint32(steps[j])] * shrink
+            own[j] = rank[steps[j]]
 
 
 def marker_columns(ranks: csr_array, rows: NDArray[np.intp], markers: NDArray[np.int32]) -> NDArray[np.float32]:

@@ -49,7 +49,7 @@ class Task(NamedTuple):
         columns = np.sort(np.argsort(places, kind="stable")[: min(n_genes, np.isfinite(places).sum())])
         column_gene = np.full(len(places), -1, np.int32)
         column_gene[columns] = np.arange(len(columns))
-        data = replace(self.data, cells=gather(self.data.cells, column_gene, len(columns), add_up=False))
+        data = replace(self.data, cells=gather(self.data.cells, column_gene, len(columns)))
         return self._replace(data=data), column_gene
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.numeric.rows import group_sums, padded, with_values
+from census_sc._core.numeric.product import padded
+from census_sc._core.numeric.rows import group_sums, with_values
 
 from .features import TOTAL
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from census_sc._core.numeric.jit import kernel
-from census_sc._core.numeric.rows import padded
+from census_sc._core.numeric.product import padded
 
 STEPS, WARM_UP = 160, 10
 BATCH, EPOCHS = (64, 512), 6  # the batch is as large as it takes to see each row this often

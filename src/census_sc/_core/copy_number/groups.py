@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 
 from census_sc._core.numeric.components import sparse_axes, variable_genes
 from census_sc._core.numeric.jit import kernel
-from census_sc._core.numeric.rows import multiply
+from census_sc._core.numeric.product import multiply
 
 VARIABLE_GENES, COMPONENTS = 2000, 32
 DEPTH = 3000

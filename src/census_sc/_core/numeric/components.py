@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from .rows import multiply, padded
+from .product import multiply, padded
 
 MEAN_BINS = 25
 ITERATIONS = 4

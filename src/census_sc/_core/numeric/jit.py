@@ -35,9 +35,14 @@ class _FirstCompilation(event.Listener):
 event.register("numba:compile", _FirstCompilation())
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile `function` on first use, and keep the result beside the package or else in the user's cache folder."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return cast("F", compiled)
+
+
+def summing_kernel(function: F) -> F:
+    """A `kernel` that may add up in another order than the loop's, so that long sums compile to vector code."""
+    return kernel(function, fastmath={"reassoc"})

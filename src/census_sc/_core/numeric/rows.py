@@ -1,6 +1,8 @@
 """Arithmetic on the rows of sparse matrices."""
 
 from collections.abc import Callable
+from copy import copy
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +11,19 @@ from scipy.sparse import csr_array
 from .jit import kernel
 from .parallel import blocks
 
-CACHE_LINE = 64
-LANES = 32  # the compiler's vector loop takes this many floats at a time, and what is left over goes one by one
-TILE_BYTES, TILE_ROWS, VALUES_PER_TILE = 2**18, 1024, 16
 ROWS_AT_ONCE = 1000
+
+
+def assemble(data: NDArray, indices: NDArray, indptr: NDArray, n_columns: int) -> csr_array:
+    """A CSR array on these very arrays. SciPy's constructor is slow, and would copy slices of larger ones."""
+    matrix = with_values(_empty(len(indptr) - 1, n_columns), data)
+    matrix.indices, matrix.indptr = indices, indptr
+    return matrix
+
+
+@lru_cache(maxsize=16)
+def _empty(n_rows: int, n_columns: int) -> csr_array:
+    return csr_array((n_rows, n_columns))
 
 
 def with_values(matrix: csr_array, values: NDArray) -> csr_array:
@@ -21,7 +32,9 @@ def with_values(matrix: csr_array, values: NDArray) -> csr_array:
     It shares the indices, which may be the user's. SciPy's elementwise methods, comparisons and `max` would sort them
     in place and so scramble `matrix`: compute on `.data`, or copy first.
     """
-    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    other = copy(matrix)  # many times quicker than the constructor
+    other.data = values
+    return other
 
 
 def spread(matrix: csr_array, per_row: NDArray) -> NDArray:
@@ -82,49 +95,3 @@ def stored_columns(matrix: csr_array) -> NDArray[np.bool_]:
 def _mark(indices: NDArray, stored: NDArray) -> None:
     for column in indices:
         stored[np.uint32(column)] = True
-
-
-def padded(weights: NDArray) -> NDArray[np.float32]:
-    """`weights` as `multiply` is fastest with: float32, with zero columns up to a multiple of `LANES`."""
-    width = -(-weights.shape[1] // LANES) * LANES
-    memory = np.zeros(len(weights) * width + LANES, dtype=np.float32)
-    start = -memory.ctypes.data % CACHE_LINE // memory.itemsize
-    result = memory[start : start + len(weights) * width].reshape(len(weights), width)
-    result[:, : weights.shape[1]] = weights
-    return result
-
-
-def multiply(matrix: csr_array, weights: NDArray[np.float32], rows: slice = slice(None)) -> NDArray[np.float32]:
-    """`matrix[rows] @ weights`, several times faster than SciPy's."""
-    start, stop, _ = rows.indices(matrix.shape[0])
-    product = np.zeros((stop - start, weights.shape[1]), dtype=np.float32)
-    indptr = matrix.indptr[start : stop + 1]
-    # A tile of the weights stays in the cache while many rows use it, if the rows have enough values to pay for that.
-    n_tiles = min(weights.nbytes // TILE_BYTES, (indptr[-1] - indptr[0]) // max(1, VALUES_PER_TILE * len(product))) + 1
-    _multiply(indptr, matrix.indices, matrix.data, weights, len(weights) // int(n_tiles) + 1, product)
-    return product
-
-
-@kernel
-def _multiply(indptr: NDArray, indices: NDArray, data: NDArray, weights: NDArray, tile: int, product: NDArray) -> None:
-    """Each row's values are added in their stored order, so the tiles make no difference to the result."""
-    done = indptr[:-1].copy()
-    for first in range(0, len(product), TILE_ROWS):
-        for edge in range(tile, len(weights) + tile, tile):
-            for row in range(first, min(first + TILE_ROWS, len(product))):
-                columns, values, j = indices[done[row] : indptr[row + 1]], data[done[row] : indptr[row + 1]], 0
-                while j + 3 < len(values) and columns[j + 3] < edge:  # in fours, to store the product less often
-                    a, b = np.uint32(columns[j]), np.uint32(columns[j + 1])  # unsigned, to spare a check for negatives
-                    c, d = np.uint32(columns[j + 2]), np.uint32(columns[j + 3])
-                    p, q, r, s = values[j], values[j + 1], values[j + 2], values[j + 3]
-                    for k in range(product.shape[1]):
-                        product[row, k] += (p * weights[a, k] + q * weights[b, k]) + (
-                            r * weights[c, k] + s * weights[d, k]
-                        )
-                    j += 4
-                done[row] += j
-    for row in range(len(product)):
-        for j in range(done[row], indptr[row + 1]):
-            a, p = np.uint32(indices[j]), data[j]
-            for k in range(product.shape[1]):
-                product[row, k] += p * weights[a, k]

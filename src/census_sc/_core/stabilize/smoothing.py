@@ -7,7 +7,8 @@ from scipy.sparse import csr_array
 from census_sc._core.classifier.routing import normalised
 from census_sc._core.numeric import parallel
 from census_sc._core.numeric.components import dense_axes
-from census_sc._core.numeric.rows import multiply, reduce_rows, spread, with_values
+from census_sc._core.numeric.product import multiply
+from census_sc._core.numeric.rows import reduce_rows, spread, with_values
 
 from .neighbors import mutual_graph, nearest_neighbors
 

@@ -86,9 +86,8 @@ class Genes:
         if species != "unknown":
             # A model keeps the symbols of the day it was trained.
             index = index_of(species)
-            for key in sorted(folded.keys() - index.current.keys()):
-                if key in index.former:
-                    position.setdefault(index.former[key], folded[key])
+            for key in sorted(key for key in folded if key in index.former and key not in index.current):
+                position.setdefault(index.former[key], folded[key])
         found = [
             position.get(symbol, folded.get(key, -1)) if symbol else -1
             for symbol, key in zip(symbols, fold_all(symbols), strict=True)

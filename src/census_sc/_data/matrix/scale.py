@@ -6,7 +6,7 @@ from math import e, log
 import numpy as np
 from scipy import sparse
 
-from .storage import assemble
+from census_sc._core.numeric.rows import assemble
 
 LARGEST_LOG = 25  # log2 of 33 million
 LARGEST_TOTAL = 2e6  # no usual normalisation goes beyond a million

@@ -78,7 +78,7 @@ class Slot:
         if _all_positive(chunk) and (self.n_genes == len(self.kept) or not stored_columns(chunk)[self.kept < 0].any()):
             self._sound[rows] = True
             return chunk
-        chunk = gather(chunk, self.kept, len(self.kept), add_up=False)
+        chunk = gather(chunk, self.kept, len(self.kept))
         if not _all_positive(chunk):
             self._refuse_bad_values(chunk)
         return chunk

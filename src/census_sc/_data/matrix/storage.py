@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from census_sc._core.numeric.rows import assemble
 from census_sc._data.lazy import active_client, loaded, scheduler_for
 
 Rows = slice | np.ndarray
@@ -17,13 +18,6 @@ CHUNK_ROWS = 2000  # a multiple of the 1,000 rows in which `read_lazy` reads
 DENSE_CHUNK_VALUES, SKIMMED_VALUES = 2**24, 2**20
 SCATTERED = 16  # on disk, rows that lie further apart than this are read one by one, and closer ones as a span
 CACHED_ROWS = 16_000  # a sample is read several times, and Dask can only compute whole blocks
-
-
-def assemble(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: int) -> sparse.csr_array:
-    """A CSR array on these very arrays; SciPy's constructor would copy slices of larger ones."""
-    chunk = sparse.csr_array((len(indptr) - 1, n_columns), dtype=data.dtype)
-    chunk.data, chunk.indices, chunk.indptr = data, indices, indptr.astype(np.int32, copy=False)
-    return chunk
 
 
 class Storage:
@@ -133,7 +127,7 @@ def _csr_rows(matrix: Any, rows: slice, *, check: bool = True) -> sparse.csr_arr
     # Kernels do not check bounds, and SciPy does not check what it reads from a file.
     if check and not _is_intact(indptr, indices, matrix.shape[1]):
         raise ValueError("The sparse matrix points outside itself, so it is damaged. Copy or make the file again.")
-    return assemble(data, indices, indptr - indptr[0], matrix.shape[1])
+    return assemble(data, indices, (indptr - indptr[0]).astype(np.int32), matrix.shape[1])
 
 
 def _is_intact(indptr: np.ndarray, indices: np.ndarray, n_columns: int) -> bool:
@@ -147,7 +141,7 @@ def from_dense(block: Any) -> sparse.csr_array:
     n_rows, n_columns = block.shape
     values = block.ravel()
     stored = np.flatnonzero(values != 0)
-    indptr = np.searchsorted(stored, np.arange(n_rows + 1) * n_columns)
+    indptr = np.searchsorted(stored, np.arange(n_rows + 1) * n_columns).astype(np.int32)
     return assemble(_as_float32(values[stored]), (stored % n_columns).astype(np.int32), indptr, n_columns)
 
 

@@ -103,4 +103,4 @@ def _middling(depths: NDArray[np.float32], groups: NDArray[np.intp], quotas: NDA
 
 @lru_cache(maxsize=2)
 def _plain_slots(genes: Genes) -> NDArray[np.uint8]:
-    return plain_slots(np.array([symbol[:3].upper() == "MT-" for symbol in genes.symbols]))
+    return plain_slots(np.isin(genes.symbols.astype("U3"), ["MT-", "Mt-", "mt-"]))

@@ -82,7 +82,7 @@ class CancerTyper:
         """
         model, sizes = self.model, np.bincount(clone)
         picked = np.flatnonzero(places_within(clone) % -(-sizes // POOLED_CELLS)[clone] == 0)
-        cells = gather(self.expression.read(specimen.rows[picked]), self._column_gene, len(model.genes), add_up=False)
+        cells = gather(self.expression.read(specimen.rows[picked]), self._column_gene, len(model.genes))
         pooled = group_sums(cells, clone[picked], len(sizes))
         comparer = self._comparer_for(specimen, cells.nnz)
         cosines = comparer.cosines(pooled)
