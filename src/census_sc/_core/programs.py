@@ -46,7 +46,7 @@ def _sums(cells: csr_array, weights: NDArray) -> NDArray[np.float32]:
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class ProgramScorer:
     """Gives scores that can be compared among all the cells of a data set."""
 
     weights: NDArray[np.float32]
@@ -70,7 +70,7 @@ class Scale:
 
 
 @dataclass(frozen=True, eq=False)
-class Test:
+class StateTest:
     """Tells in which cells of one kind a program stands out from the resting cells of that kind."""
 
     members: NDArray[np.float32]

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from census_sc._core.numeric import parallel, sampling
 from census_sc._core.numeric.rows import group_sums, log1p, per_10k
-from census_sc._core.programs import Scale, Test
+from census_sc._core.programs import ProgramScorer, StateTest
 from census_sc._data import ontology
 from census_sc._data.genes import Genes
 from census_sc._data.keys import MALIGNANT_CELL
@@ -42,6 +42,8 @@ LINEAGES = {
     "dendritic cell": {"CL:0000451"},
     "fibroblast": {"CL:0000057", "CL:0000186"},
 }
+
+_Fitted = tuple[ProgramScorer, dict[int, StateTest]]
 
 
 class States(NamedTuple):
@@ -120,27 +122,28 @@ def find_states(search: Search, lineages: NDArray[np.integer], rng: np.random.Ge
     return found
 
 
-def _fit(search: Search, rows: NDArray, lineages: NDArray, sizes: NDArray) -> tuple[Scale, dict[int, Test]]:
+def _fit(search: Search, rows: NDArray, lineages: NDArray, sizes: NDArray) -> _Fitted:
+    """The scorer, and a test for each lineage. Small lineages are oversampled, so genes' means follow the `sizes`."""
     cells = log1p(per_10k(search.expression.read(rows)))
     sampled = np.bincount(lineages, minlength=len(sizes)).clip(min=1)
     means = (sizes / sampled / sizes.sum()) @ group_sums(cells, lineages, len(sizes))
     tests = {
-        lineage: Test.fit(search.members[:, search.allowed[lineage]], cells[lineages == lineage])
+        lineage: StateTest.fit(search.members[:, search.allowed[lineage]], cells[lineages == lineage])
         for lineage in np.flatnonzero(sizes >= LEAST_CELLS).tolist()
         if search.allowed[lineage].any()
     }
-    return Scale.fit(search.members, means), tests
+    return ProgramScorer.fit(search.members, means), tests
 
 
-def _measure(search: Search, fitted: tuple[Scale, dict[int, Test]], rows: NDArray, lineages: NDArray) -> States:
-    scale, tests = fitted
+def _measure(search: Search, fitted: _Fitted, rows: NDArray, lineages: NDArray) -> States:
+    scorer, tests = fitted
 
     def of_chunk(chunk: csr_array, positions: slice) -> States:
         cells, own = log1p(per_10k(chunk)), lineages[positions]
         named = np.zeros((len(own), search.members.shape[1]), bool)
         for lineage in tests.keys() & set(own.tolist()):
             named[np.ix_(own == lineage, search.allowed[lineage])] = tests[lineage].stands_out(cells[own == lineage])
-        return States(scale.scores(cells), named, np.isin(own, list(tests)))
+        return States(scorer.scores(cells), named, np.isin(own, list(tests)))
 
     parts = [part for _, part in search.expression.map(of_chunk, rows=rows, n_jobs=search.n_jobs)]
     return States._make(map(np.concatenate, zip(*parts, strict=True)))
