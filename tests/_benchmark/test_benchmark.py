@@ -8,6 +8,7 @@ from sklearn.svm import LinearSVC
 import census_sc as cs
 from census_sc._benchmark.methods import BUILT_IN
 from census_sc._benchmark.methods.interface import Method
+from census_sc._io import files
 
 
 def benchmark(data, methods, **options):
@@ -21,13 +22,13 @@ def probe(monkeypatch):
     def register(name, stop_at=None, error=RuntimeError):
         trained = []
 
-        def train(task):
-            if task.split == stop_at:
+        def train(split):
+            if split.name == stop_at:
                 raise error("out of\nluck")
-            assert task.query.obs.columns.empty and task.study.obs.columns.empty
-            trained.append(task.split)
+            assert split.query.obs.columns.empty and split.study.obs.columns.empty
+            trained.append(split.name)
 
-        monkeypatch.setitem(BUILT_IN, name, Method(train, lambda _, task: ["T cell"] * task.query.n_obs))
+        monkeypatch.setitem(BUILT_IN, name, Method(train, lambda _, split: ["T cell"] * split.query.n_obs))
         return trained
 
     return register
@@ -150,5 +151,12 @@ def test_bad_arguments_write_nothing(tumour, tmp_path, options, message):
 
 def test_a_gmt_file_without_tabs_is_refused(tumour, tmp_path):
     (path := tmp_path / "sets.gmt").write_text("B\tna\tCD19\nT na CD3E\n")
-    with pytest.raises(ValueError, match=r"Line 2 .* has no genes"):
+    with pytest.raises(ValueError, match=r"Line 2 .* not a name, a description and genes"):
         benchmark(tumour(), "ora", markers=path)
+
+
+def test_the_tables_are_not_written_into_an_input(tumour, tmp_path):
+    files.write(tumour(), store := tmp_path / "cells.zarr")
+    with pytest.raises(ValueError, match="would overwrite the input"):
+        benchmark(store, "svm", output=store)
+    assert not list(store.glob("*.csv"))

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from census_sc._benchmark.closeness import Tree, Vocabulary, label_similarity
+from census_sc._benchmark.closeness import Codebook, label_similarity
 from census_sc._benchmark.metrics import Pairs
 from census_sc._core.classifier.hierarchy import Hierarchy
 from census_sc._data.ontology import term_for
+from census_sc._data.results.annotation import Vocabulary
 
 HIERARCHY = Hierarchy.from_parents(
     {"blood": "all", "fibroblast": "all", "node 1": "blood", "B cell": "blood", "CD4 T": "node 1", "CD8 T": "node 1"}
@@ -27,6 +28,6 @@ HIERARCHY = Hierarchy.from_parents(
     ],
 )
 def test_label_similarity(true, predicted, expected):
-    words = Vocabulary([true, predicted], [[term_for(true)], [term_for(predicted)]], 1)
-    tree = Tree(HIERARCHY, [term_for(name) for name in HIERARCHY.names])
-    np.testing.assert_allclose(label_similarity(Pairs(np.array([0]), np.array([1])), words, tree), expected)
+    book = Codebook([true, predicted], [[term_for(true)], [term_for(predicted)]], 1)
+    model = Vocabulary(HIERARCHY, tuple(map(term_for, HIERARCHY.names)), (), ())
+    np.testing.assert_allclose(label_similarity(Pairs(np.array([0]), np.array([1])), book, model), expected)

@@ -1,25 +1,32 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import metrics as sklearn
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
-from census_sc._benchmark import metrics
+from census_sc._benchmark import labels, metrics
 from census_sc._benchmark.metrics import Pairs
 
 
-@st.composite
-def labellings(draw):
-    true, predicted = np.array(draw(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5)), min_size=1))).T
-    return np.unique(true, return_inverse=True)[1], predicted
-
-
-@given(labellings())
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5)), min_size=1))
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
-def test_the_bootstraps_formulas_are_scikit_learns(labelling):
-    pairs, counts = Pairs.count(*labelling)
+def test_the_formulas_are_scikit_learns(cells):
+    true, predicted = np.array(cells).T
+    types, true = np.unique(true, return_inverse=True)
+    only_true = {"labels": range(len(types)), "zero_division": 0}
+    precision, recall, f1, _ = sklearn.precision_recall_fscore_support(true, predicted, **only_true)
+    expected = {
+        "weighted_f1": f1_score(true, predicted, average="weighted", **only_true),
+        "macro_f1": f1_score(true, predicted, average="macro", **only_true),
+        "accuracy": sklearn.accuracy_score(true, predicted),
+        "ari": sklearn.adjusted_rand_score(true, predicted),
+        "homogeneity": sklearn.homogeneity_score(true, predicted),
+    }
+    pairs, counts = Pairs.count(true, predicted)
     ours = pairs.overall(counts[None].astype(float)) | pairs.per_type(counts[None].astype(float))
-    for name, value in (metrics.sklearn_overall(*labelling) | metrics.sklearn_per_type(*labelling)).items():
+    for name, value in (expected | {"precision": precision, "recall": recall, "f1": f1}).items():
         np.testing.assert_allclose(ours[name][0], value, atol=1e-9, err_msg=name)
 
 
@@ -48,11 +55,6 @@ def test_a_type_that_a_sample_misses_adds_no_zero():
     assert metrics.intervals(pairs.overall, counts, 200, np.random.default_rng(0))["macro_f1"].tolist() == [1, 1]
 
 
-def test_path_similarity():
-    assert metrics.path_similarity([0, 1, 3, 7], [0, 1, 4]) == pytest.approx(2 / 3)
-    assert metrics.path_similarity([0, 1, 3, 7], [0, 1]) == 1
-
-
 @pytest.mark.parametrize(
     ("sizes", "expected"),
     [
@@ -62,4 +64,5 @@ def test_path_similarity():
     ],
 )
 def test_under_represented(sizes, expected):
-    assert metrics.under_represented(np.array(sizes)).tolist() == expected
+    truth = pd.Categorical(np.repeat(list("abc"), sizes))
+    assert labels.describe(truth, None, None, {})["under_represented"].tolist() == expected

@@ -7,19 +7,19 @@ from itertools import product
 
 import numpy as np
 
-from census_sc._core.classifier.hierarchy import Hierarchy
 from census_sc._data.ontology import ROOT, UNKNOWN, ancestors
+from census_sc._data.results.annotation import Vocabulary
 
-from .metrics import Codes, Floats, Pairs, path_similarity
+from .metrics import Codes, Floats, Pairs
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    """What each code stands for. The true types come first."""
+class Codebook:
+    """The label that each code stands for. The `n_types` true types come first."""
 
     names: Sequence[str]
     terms: Sequence[Sequence[str]]
-    """The terms that count as each label; the first stands for it when it is predicted."""
+    """The ontology terms that count as each label. A predicted label is taken to mean the first of them."""
     n_types: int
 
     def is_kind_of(self, predicted: int, true: int) -> bool:
@@ -31,53 +31,41 @@ class Vocabulary:
         return np.array([float(terms[0] != UNKNOWN) for terms in self.terms])[codes]
 
 
-def translated(pairs: Pairs, words: Vocabulary) -> Pairs:
-    """Predictions in the true vocabulary: the cell's own type if that fits, else the narrowest type that does."""
+def as_true_types(pairs: Pairs, book: Codebook) -> Pairs:
+    """Each prediction as the cell's true type, if it is a kind of that; else as the narrowest true type that it is."""
 
     @cache
     def narrowest(code: int) -> int:
-        fitting = [code] if code < words.n_types else [t for t in range(words.n_types) if words.is_kind_of(code, t)]
-        return max(fitting, key=lambda true: len(ancestors(words.terms[true][0])), default=code)
+        fitting = [code] if code < book.n_types else [t for t in range(book.n_types) if book.is_kind_of(code, t)]
+        return max(fitting, key=lambda true: len(ancestors(book.terms[true][0])), default=code)
 
-    both = zip(pairs.true, pairs.predicted, strict=True)
-    return Pairs(pairs.true, np.array([true if words.is_kind_of(p, true) else narrowest(p) for true, p in both]))
+    return Pairs(pairs.true, np.array([true if book.is_kind_of(p, true) else narrowest(p) for true, p in pairs]))
 
 
-def same_lineage(pairs: Pairs, words: Vocabulary) -> Floats:
+def same_lineage(pairs: Pairs, book: Codebook) -> Floats:
     """1 where the prediction is the truth, a subtype or a broader type; NaN where the truth has no term."""
 
     def is_broader(predicted: int, true: int) -> bool:
-        return any(words.terms[predicted][0] in ancestors(term) - {ROOT} for term in words.terms[true])
+        return any(book.terms[predicted][0] in ancestors(term) - {ROOT} for term in book.terms[true])
 
-    related = [words.is_kind_of(p, t) or is_broader(p, t) for t, p in zip(pairs.true, pairs.predicted, strict=True)]
-    return np.where(words.has_term(pairs.true), related, np.nan)
-
-
-@dataclass(frozen=True)
-class Tree:
-    """A hierarchy, with the ontology term of each node."""
-
-    hierarchy: Hierarchy
-    terms: Sequence[str]
-
-    def nodes(self, name: str, terms: Sequence[str]) -> list[int]:
-        """Where a label sits: at the node of its name, else at its subtypes, else at its narrowest broader type."""
-        below_root = range(1, len(self.hierarchy))
-        named = [node for node in below_root if self.hierarchy.names[node] == name]
-        subtypes = [node for node in below_root if not ancestors(self.terms[node]).isdisjoint(terms)]
-        broader = [node for node in below_root if self.terms[node] in ancestors(terms[0]) - {ROOT}]
-        return named or subtypes or sorted(broader, key=lambda node: len(ancestors(self.terms[node])))[-1:]
+    return np.where(book.has_term(pairs.true), [book.is_kind_of(p, t) or is_broader(p, t) for t, p in pairs], np.nan)
 
 
-def label_similarity(pairs: Pairs, words: Vocabulary, tree: Tree) -> Floats:
-    """The Census paper's score; 0 for a prediction that is not in the tree, NaN for a truth that is not."""
-    paths = [
-        [tree.hierarchy.path(node) for node in tree.nodes(name, terms)]
-        for name, terms in zip(words.names, words.terms, strict=True)
-    ]
-    return np.array(
-        [
-            max((path_similarity(*two) for two in product(paths[t], paths[p])), default=0) if paths[t] else np.nan
-            for t, p in zip(pairs.true, pairs.predicted, strict=True)
-        ]
-    )
+def label_similarity(pairs: Pairs, book: Codebook, model: Vocabulary) -> Floats:
+    """The Census paper's score: the share of the shorter of the two labels' paths from the root that both take.
+
+    It is 0 for a prediction that has no place in the model's hierarchy, and NaN for a truth that has none.
+    """
+    paths = [_paths(model, name, terms) for name, terms in zip(book.names, book.terms, strict=True)]
+    shares = [[len(a & b) / min(len(a), len(b)) for a, b in product(paths[t], paths[p])] for t, p in pairs]
+    return np.where([bool(paths[t]) for t in pairs.true], [max(own, default=0) for own in shares], np.nan)
+
+
+def _paths(model: Vocabulary, name: str, terms: Sequence[str]) -> list[set[int]]:
+    """The paths to the node of a label's name; else to its subtypes; else to its narrowest broader type."""
+    below_root = range(1, len(model.hierarchy))
+    named = [node for node in below_root if model.hierarchy.names[node] == name]
+    subtypes = [node for node in below_root if not ancestors(model.terms[node]).isdisjoint(terms)]
+    broader = [node for node in below_root if model.terms[node] in ancestors(terms[0]) - {ROOT}]
+    nodes = named or subtypes or sorted(broader, key=lambda node: len(ancestors(model.terms[node])))[-1:]
+    return [set(model.hierarchy.path(node)) for node in nodes]

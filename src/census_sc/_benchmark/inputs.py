@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from census_sc._data import suggest
-from census_sc._io import delimited, files, tables
+from census_sc._io import tables
 
 from . import labels
+from .methods.interface import Method, Split
 
 _CELL = ("cell", "barcode", "cell_id", "cell_name")
 _PREDICTED = ("predicted", "prediction", "predicted_label", "predicted_labels", "cell_type", "label")
@@ -48,7 +49,7 @@ def read_pairs(source: Any, key: tables.Column, value: tables.Column) -> dict[st
 
 
 def read_meanings(mapping: Any, categories: Any) -> tuple[dict[str, str], dict[str, str]]:
-    """The arguments of those names."""
+    """The arguments `mapping` and `categories` of `tl.evaluate`, as dictionaries."""
     return read_pairs(mapping, "from", "to"), read_pairs(categories, ("label", "cell_type"), "category")
 
 
@@ -61,33 +62,17 @@ def _columns(source: Any, required: Sequence[tables.Column], optional: Sequence[
     return table[names + [name for name in optional if name in table.columns]]
 
 
-def _read_gmt(path: Path) -> dict[str, list[str]]:
-    sets: dict[str, list[str]] = {}
-    for line, fields in delimited.rows(path, "\t"):
-        name, *rest = map(delimited.clean, fields)
-        if not (genes := list(filter(None, rest[1:]))):
-            raise ValueError(
-                f"Line {line} of {path} has no genes. Give a name, a description and genes, with tabs between."
-            )
-        sets.setdefault(name, []).extend(genes)
-    if not sets:
-        raise ValueError(f"{path} holds no marker set. Save it again.")
-    return sets
-
-
 def read_marker_sets(sources: Any) -> dict[str, list[str]]:
     """Genes by label, from a mapping, or from GMT files and tables. Sets of one name are joined."""
     sets: dict[str, list[str]] = {}
     for source in [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]:
-        if is_path(source):
-            source = tables.read_markers(source) if files.is_table(source) else _read_gmt(Path(source).expanduser())
-        for name, genes in source.items():
+        for name, genes in (tables.read_gene_sets(source) if is_path(source) else source).items():
             sets.setdefault(str(name), []).extend([genes] if isinstance(genes, str) else genes)
     return sets
 
 
-def read_predictions(name: str, source: Any) -> pd.DataFrame:
-    """`predicted`, indexed by `cell` after whichever of `split` and `dataset` the table has."""
+def read_predictions(name: str, source: Any) -> Method:
+    """Another tool's table as a method, which finds each label by `cell` and, if given, `split` and `dataset`."""
     table = _columns(source, [_CELL, _PREDICTED], ["split", "dataset"]).astype(object).map(labels.text)
     keys = [key for key in ("split", "dataset", "cell") if key in table]
     table = table.mask(table.isin(tables.MISSING) & (table.columns == "predicted"), "").drop_duplicates()
@@ -96,7 +81,18 @@ def read_predictions(name: str, source: Any) -> pd.DataFrame:
             f"The predictions {name!r} give cell {twice['cell'].iloc[0]!r} two labels. "
             "Add the columns 'split' and 'dataset' of folds.csv."
         )
-    return table.set_index(keys)
+
+    def look_up(_: None, split: Split) -> pd.Series:
+        wanted = pd.DataFrame({"cell": split.query.obs_names, "split": split.name, "dataset": split.dataset})
+        called = wanted.merge(table, how="left", on=keys)["predicted"]
+        if len(absent := wanted["cell"][called.isna()]):
+            raise ValueError(
+                f"The table lacks {len(absent):,} of the {len(wanted):,} test cells, such as {absent.iloc[0]!r}. "
+                "Give each a row, empty if it was rejected, on folds exported with the same options."
+            )
+        return called
+
+    return Method(lambda split: None, look_up, kind="table")
 
 
 def check_at_least(**limits: tuple[int | None, int]) -> None:

@@ -9,8 +9,6 @@ import pandas as pd
 from census_sc._core.messages import logger
 from census_sc._data import ontology, suggest
 
-from .metrics import under_represented
-
 NO_LABEL = frozenset({"", "unknown", "unassigned", "unlabeled", "unlabelled", "rejected", "none", "nan", "na"})
 MALIGNANT = "malignant"
 MAX_LABELS = 1000
@@ -28,19 +26,19 @@ def text(value: Any) -> str:
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
-    """A mapping under which `clean` writes each of `names`, in any letter case, as it is written here."""
+    """A mapping that only corrects letter case: through it, "t CELL" becomes "T cell" if that is one of `names`."""
     return {name: name for name in names}
 
 
 def renamed(names: Iterable[str], mapping: Mapping[str, str]) -> list[str]:
-    """`names` through `mapping`. Letter case counts only between keys that differ in nothing else."""
+    """Rename by `mapping`, in any letter case. Only keys such as "cDC" and "CDC" must match exactly."""
     folded = pd.Series(list(mapping.values()), [key.casefold() for key in mapping], dtype=object)
     any_case = folded[~folded.index.duplicated(keep=False)].to_dict()
     return [mapping.get(name, any_case.get(name.casefold(), name)) for name in names]
 
 
 def clean(values: Any, *mappings: Mapping[str, str]) -> pd.Categorical:
-    """Labels as text, through each mapping in turn; missing where they say that there is no label."""
+    """A column as text, renamed by each mapping in turn. Labels such as "unknown" become missing values."""
     codes, found = pd.factorize(pd.Series(values))
     if len(found) > MAX_LABELS:
         column = f"{values.name!r}" if isinstance(values, pd.Series) else "A column of labels"
@@ -113,9 +111,5 @@ def describe(
         found = [ontology.MALIGNANT_TERM] if is_malignant else _terms(name, own["term"].dropna().unique())
         rows.append(("|".join(found), category or _category(found[0]), len(own)))
     types = pd.DataFrame(rows, truth.categories.rename("cell_type"), ["term", "category", "size"])
-    return types.drop(columns="size").assign(under_represented=under_represented(types["size"].to_numpy()))
-
-
-def first_term(terms: str) -> str:
-    """The term that stands for a type with several."""
-    return terms.split("|")[0]
+    share = (sizes := types.pop("size")) / sizes.sum()
+    return types.assign(under_represented=(share < 0.05) | ((sizes < 1000) & (share < 0.3)))

@@ -3,7 +3,8 @@
 Labels are integer codes. The true types are `0 .. n_types - 1`; a prediction with a higher code is no true type.
 """
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,7 +26,8 @@ COUNTS_PER_BLOCK = 2_000_000
 class Pairs:
     """The combinations of a true and a predicted label that occur.
 
-    Methods take `counts`, samples by pairs, and return a row for each sample.
+    Its methods take `counts`, a table of bootstrap samples by pairs, and return a row for each sample. They give what
+    scikit-learn's metrics give, which would take minutes for 10,000 samples.
     """
 
     true: Codes
@@ -37,6 +39,9 @@ class Pairs:
         width = predicted.max() + 1
         pairs, counts = np.unique(true * width + predicted, return_counts=True)
         return cls(*np.divmod(pairs, width)), counts
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self.true, self.predicted, strict=True)
 
     def by_true(self, counts: Floats) -> Floats:
         """Sums for each true type."""
@@ -61,9 +66,10 @@ class Pairs:
         }
 
     def overall(self, counts: Floats) -> Scores:
-        """What `sklearn_overall` gives, for many samples at once."""
+        """Scores over all cells. Means run over the true types, so a label that is only predicted adds no zero."""
         size, called, total = self.by_true(counts), self.by_predicted(counts), counts.sum(axis=1)
         f1 = self.per_type(counts)["f1"]
+        # The adjusted Rand index counts the pairs of cells that share a true label, a predicted one, or both.
         both, in_true, in_called = ((part * (part - 1)).sum(axis=1) for part in (counts, size, called))
         chance = ratio(in_true * in_called, total * (total - 1), 0)
         entropy = xlogy(total, total) - xlogy(size, size).sum(axis=1)
@@ -86,29 +92,6 @@ def ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
     return np.divide(above, below, out=np.full(above.shape, otherwise, dtype=float), where=below != 0)
 
 
-def sklearn_overall(true: Codes, predicted: Codes) -> dict[str, float]:
-    """Scores over all cells. Means run over the true types, so a label that is only predicted adds no zero."""
-    from sklearn import metrics
-
-    types = np.arange(true.max() + 1)
-    return {
-        "weighted_f1": metrics.f1_score(true, predicted, labels=types, average="weighted"),
-        "macro_f1": metrics.f1_score(true, predicted, labels=types, average="macro"),
-        "accuracy": metrics.accuracy_score(true, predicted),
-        "ari": metrics.adjusted_rand_score(true, predicted),
-        "homogeneity": metrics.homogeneity_score(true, predicted),
-    }
-
-
-def sklearn_per_type(true: Codes, predicted: Codes) -> Scores:
-    """Precision, recall and F1 of each true type."""
-    from sklearn.metrics import precision_recall_fscore_support
-
-    types = np.arange(true.max() + 1)
-    scores = precision_recall_fscore_support(true, predicted, labels=types, average=None, zero_division=0)
-    return dict(zip(("precision", "recall", "f1"), scores[:3], strict=True))
-
-
 def intervals(
     measure: Callable[[Floats], Scores], counts: NDArray[np.intp], n_samples: int, rng: np.random.Generator
 ) -> Scores:
@@ -121,24 +104,5 @@ def intervals(
         measure(rng.multinomial(total, counts / total, size=block.stop - block.start).astype(float, order="F"))
         for block in blocks(n_samples, max(1, COUNTS_PER_BLOCK // len(counts)))
     ]
-    return {name: _percentiles(np.concatenate([part[name] for part in parts])) for name in parts[0]}
-
-
-def _percentiles(samples: Floats) -> Floats:
-    columns = samples.reshape(len(samples), -1)
-    defined = ~np.isnan(columns).all(axis=0)
-    bounds = np.full((2, columns.shape[1]), np.nan)
-    if defined.any():
-        bounds[:, defined] = np.nanpercentile(columns[:, defined], [2.5, 97.5], axis=0)
-    return bounds.reshape(2, *samples.shape[1:])
-
-
-def path_similarity(one: Sequence[int], other: Sequence[int]) -> float:
-    """The share of the shorter of two paths from the root that both take; the root counts."""
-    return len(set(one) & set(other)) / min(len(one), len(other))
-
-
-def under_represented(sizes: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Types under 5% of the cells, or with fewer than 1,000 cells and under 30%."""
-    share = sizes / sizes.sum()
-    return (share < 0.05) | ((sizes < 1000) & (share < 0.3))
+    with warnings.catch_warnings(action="ignore"):  # a score that no sample has gets NaN, as it should
+        return {name: np.nanpercentile(np.concatenate([p[name] for p in parts]), [2.5, 97.5], 0) for name in parts[0]}

@@ -35,7 +35,7 @@ class Trial:
     """Rows of `source` to train on, and of `target` to test on. A balanced sample may repeat a row."""
     source_names: Mapping[str, str] = field(default_factory=dict)
     target_names: Mapping[str, str] = field(default_factory=dict)
-    """What each study's labels are called here, where two vocabularies meet."""
+    """New names for each study's labels, if the two studies differ."""
 
     @property
     def identity(self) -> dict[str, str]:
@@ -49,7 +49,7 @@ class Trial:
         return types[~types.index.duplicated()]
 
     def split_name(self, fold: int) -> str:
-        """What other tools call one fold."""
+        """The name of a fold in the log and in the table of folds, such as "lung/cells/1"."""
         return "/".join([*filter(None, self.identity.values()), str(fold + 1)])
 
     def given(self, rows: Rows) -> pd.Categorical:
@@ -79,12 +79,13 @@ def _by_patient(study: Study, n_folds: int) -> Iterator[Trial]:
 
 
 def _common_names(study: Study) -> dict[str, str]:
-    terms = study.types["term"].map(labels.first_term)
+    """Each label's name in the ontology, under which two studies can be compared."""
+    terms = study.types["term"].str.split("|").str[0]
     return {name: name if term == ontology.UNKNOWN else ontology.label(term) for name, term in terms.items()}
 
 
 def _across(source: Study, target: Study) -> Iterator[Trial]:
-    """Tests the types that both studies have, since no method can name the others."""
+    """Train on one study and test on another, on the types that both have, since no method can name the others."""
     given = _common_names(source)
     wanted = _common_names(target)
     wanted = dict(zip(wanted, labels.renamed(wanted.values(), labels.spellings(given.values())), strict=True))
@@ -110,7 +111,7 @@ def _balanced(plain: Trial, size: int, seed: int) -> Trial:
 
 
 def choose(wishes: Any, has_patients: bool) -> list[str]:
-    """The protocols to run. Stability is a change from `cells`, so `balanced` brings that along."""
+    """The protocols to run. The scores of `balanced` are compared with those of `cells`, so it needs both."""
     if wishes is None:
         return [CELLS, PATIENTS] if has_patients else [CELLS]
     chosen = [str(wish).casefold() for wish in ([wishes] if isinstance(wishes, str) else wishes)]

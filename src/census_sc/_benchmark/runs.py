@@ -1,4 +1,4 @@
-"""Running each method on one split: timed, survived if it fails, and kept so that it is not run twice."""
+"""Running each method on one split. A run is timed, its failure is recorded, and its labels are kept for next time."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from census_sc._benchmark.methods.interface import Method, Task
+from census_sc._benchmark.methods.interface import Method, Split
 from census_sc._core.messages import logger
 from census_sc._core.version import __version__
 from census_sc._io.output import atomic_path
@@ -28,7 +28,7 @@ TIMES = ("train_cpu_seconds", "train_wall_seconds", "predict_cpu_seconds", "pred
 
 @dataclass(frozen=True)
 class Run:
-    """One method's labels for the query, "" where it gave none, or why it has none."""
+    """One method's label for each cell of the query, or "" for none. If the method failed, there is only an `error`."""
 
     labels: list[str]
     seconds: list[float]
@@ -55,34 +55,34 @@ def _timed(step: Callable[..., Any], *args: Any) -> tuple[Any, list[float]]:
     return result, [time.process_time() - cpu, time.perf_counter() - wall]
 
 
-def _attempt(method: Method, task: Task, trained: dict[Any, tuple[Any, list[float]]]) -> Run:
+def _attempt(method: Method, split: Split, trained: dict[Any, tuple[Any, list[float]]]) -> Run:
     if reason := missing_extra(method):
         return Run([], [], reason)
     try:
         if method.train not in trained:
             trained.clear()  # methods that share a model are listed together, and one model is enough to hold
-            trained[method.train] = _timed(method.train, task)
+            trained[method.train] = _timed(method.train, split)
         model, training = trained[method.train]
-        called, predicting = _timed(method.predict, model, task)
+        called, predicting = _timed(method.predict, model, split)
         names = [labels.text(name) for name in pd.Series(called)]
         return Run(names, [np.nan] * len(TIMES) if method.kind == "table" else training + predicting)
     except Exception as error:  # noqa: BLE001  (whatever one method raises, the others must go on)
         return Run([], [], f"{type(error).__name__}: {' '.join(str(error).split())}")
 
 
-def run_all(methods: Mapping[str, Method], task: Task, folder: Path | None) -> Iterator[tuple[str, Run]]:
-    """Each method's run. A file in `folder` is named by all that decides its content, so none is ever stale."""
+def run_all(methods: Mapping[str, Method], split: Split, folder: Path | None) -> Iterator[tuple[str, Run]]:
+    """Each method's run. It is kept in `folder` under a hash of all its inputs, so a kept run is never out of date."""
     trained: dict[Any, tuple[Any, list[float]]] = {}
     for name, method in methods.items():
         if folder is None or method.kind == "table":
-            yield name, _attempt(method, task, trained)
+            yield name, _attempt(method, split, trained)
             continue
-        hints = (task.markers, task.study.obs.to_dict("list")) if method.kind == "cluster" else None
-        path = folder / f"{joblib.hash((name, method.settings, task.digest, hints, _versions(method)))}.json"
+        hints = (split.markers, split.study.obs.to_dict("list")) if method.kind == "cluster" else None
+        path = folder / f"{joblib.hash((name, method.settings, split.digest, hints, _versions(method)))}.json"
         if path.is_file():
             yield name, Run(**json.loads(path.read_text()))
             continue
-        run = _attempt(method, task, trained)
+        run = _attempt(method, split, trained)
         if run.error is None:  # a failure is tried again, since its cause may have been mended
             with atomic_path(path) as scratch:
                 scratch.write_text(json.dumps({"labels": run.labels, "seconds": run.seconds}))

@@ -1,15 +1,15 @@
 """The tables that score one column of predictions."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from census_sc._data import ontology
+from census_sc._data.results.annotation import Vocabulary
 
 from . import closeness, metrics
-from .closeness import Tree, Vocabulary
+from .closeness import Codebook
 from .metrics import Codes, Floats, Pairs, Scores
 from .report import Tables, show
 
@@ -36,30 +36,18 @@ class Evaluation(Tables):
         return "\n\n".join(map(show, (self.overall, types, self.by_category)))
 
 
-def _encode(truth: pd.Categorical, predicted: pd.Categorical, types: pd.DataFrame) -> tuple[Codes, Vocabulary]:
-    """The predictions' codes, in a vocabulary of the true types, the other labels, and last of all rejection."""
+def _encode(truth: pd.Categorical, predicted: pd.Categorical, types: pd.DataFrame) -> tuple[Codes, Codebook]:
+    """The predictions as codes, which number the true types, then the other labels, and last of all rejection."""
     names = [*truth.categories, *predicted.categories.difference(truth.categories), REJECTED]
     stated = types["term"].to_dict()
     terms = [(stated.get(name) or ontology.term_for(name)).split("|") for name in names]
     codes = np.append(pd.Index(names).get_indexer(predicted.categories), len(names) - 1)[predicted.codes]
-    return codes, Vocabulary(names, terms, len(truth.categories))
+    return codes, Codebook(names, terms, len(truth.categories))
 
 
 def _mean(weights: Floats, values: Floats) -> Floats:
     """Weighted means along the last axis, without the NaN values."""
     return metrics.ratio(np.nansum(weights * values, axis=-1), (weights * ~np.isnan(values)).sum(axis=-1), np.nan)
-
-
-def _measure(pairs: Pairs, translated: Pairs, known: Floats, shares: Scores, counts: Floats) -> Scores:
-    """Every score. Those of the ontology leave out the cells whose true type has no term."""
-    ontology_f1 = translated.per_type(counts * known)["f1"]
-    return {
-        **pairs.overall(counts),
-        **{name: _mean(counts, values) for name, values in shares.items()},
-        "ontology_macro_f1": _mean(np.ones_like(ontology_f1), ontology_f1),
-        **pairs.per_type(counts),
-        "ontology_f1": ontology_f1,
-    }
 
 
 def _by_category(by_type: pd.DataFrame) -> pd.DataFrame:
@@ -73,28 +61,37 @@ def score(
     truth: pd.Categorical,
     predicted: pd.Categorical,
     types: pd.DataFrame,
-    *,
-    tree: Tree | None = None,
     n_bootstrap: int,
-    rng: np.random.Generator,
+    rng: int | np.random.Generator | None,
+    model: Vocabulary | None = None,
 ) -> Evaluation:
-    """Scores cleaned labels. No truth is missing, and `types` describes each."""
+    """Score labels from `labels.clean`. Every cell must have a true one, which has a row in `types`."""
     truth = truth.remove_unused_categories()
-    true, (called, words) = truth.codes.astype(np.intp), _encode(truth, predicted, types)
+    true, (called, book) = truth.codes.astype(np.intp), _encode(truth, predicted, types)
     pairs, counts = Pairs.count(true, called)
-    translated, known = closeness.translated(pairs, words), words.has_term(pairs.true)
+    translated, known = closeness.as_true_types(pairs, book), book.has_term(pairs.true)
     shares = {
-        REJECTED: (pairs.predicted == len(words.names) - 1).astype(float),
-        **({"label_similarity": closeness.label_similarity(pairs, words, tree)} if tree else {}),
+        REJECTED: (pairs.predicted == len(book.names) - 1).astype(float),
+        **({"label_similarity": closeness.label_similarity(pairs, book, model)} if model else {}),
         "ontology_coverage": known,
-        "same_lineage": closeness.same_lineage(pairs, words),
+        "same_lineage": closeness.same_lineage(pairs, book),
         "ontology_accuracy": np.where(known, translated.predicted == pairs.true, np.nan),
     }
-    measure, sample = partial(_measure, pairs, translated, known, shares), counts[None].astype(float)
+
+    def measure(samples: Floats) -> Scores:
+        ontology_f1 = translated.per_type(samples * known)["f1"]  # without the cells whose true type has no term
+        return {
+            **pairs.overall(samples),
+            **{name: _mean(samples, values) for name, values in shares.items()},
+            "ontology_macro_f1": _mean(np.ones_like(ontology_f1), ontology_f1),
+            **pairs.per_type(samples),
+            "ontology_f1": ontology_f1,
+        }
+
+    sample = counts[None].astype(float)
     values = {name: rows[0] for name, rows in measure(sample).items()}
-    values |= metrics.sklearn_overall(true, called) | metrics.sklearn_per_type(true, called)
     if n_bootstrap:
-        bounds = metrics.intervals(measure, counts, n_bootstrap, rng)
+        bounds = metrics.intervals(measure, counts, n_bootstrap, np.random.default_rng(rng))
     else:
         bounds = {name: np.full((2, *np.shape(value)), np.nan) for name, value in values.items()}
 
@@ -105,7 +102,7 @@ def score(
     by_type["ontology_f1"] = values["ontology_f1"]
     for name in PER_TYPE:
         by_type[[name, f"{name}_low", f"{name}_high"]] = np.column_stack([values[name], *bounds[name]])
-    names = np.array(words.names)
+    names = np.array(book.names)
     confusion = pd.DataFrame({"truth": names[pairs.true], "predicted": names[pairs.predicted], "n_cells": counts})
     return Evaluation(
         overall=pd.DataFrame(rows, columns=["metric", "value", "low", "high"]),

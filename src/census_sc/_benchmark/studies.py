@@ -85,7 +85,7 @@ def _taking_part(name: str, truth: pd.Categorical, how: Reading) -> NDArray[np.i
 
 
 def _patients(handle: Handle, name: str, key: str | None) -> NDArray[np.intp]:
-    """A data set may lack the column, since one tumour has no need of it."""
+    """A code for each cell's patient, or -1. A study of one patient need not have the column."""
     try:
         if key is not None:
             patients = handle.column(key).astype(object).map(labels.text)
@@ -114,9 +114,8 @@ def _read(name: str, handle: Handle, how: Reading) -> Study:
     return Study(name, cells, kept, types, _patients(handle, name, how.patient_key)[rows], expression, rows)
 
 
-def read_studies(data: Any, how: Reading) -> list[Study]:
+def read_studies(sources: Mapping[str, Any], how: Reading) -> list[Study]:
     """One study for each object or file."""
-    sources = inputs.by_name({"data": data} if hasattr(data, "obs") else data, "data sets", "data")
     if not sources:
         raise ValueError("There is no data set. Pass an AnnData, a MuData or a file, or a list or dict of them.")
     studies = []

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from census_sc._benchmark.methods.interface import LABEL, Method, Task
+from census_sc._benchmark.methods.interface import LABEL, Method, Split
 from census_sc._core.messages import logger
 from census_sc._data.genes import identify
 
@@ -41,7 +41,7 @@ def _in_genes(markers: Mapping[str, Sequence[str]], genes: pd.Index, species: st
     return {name: genes[sorted({column[gene] for gene in own} - {-1})].tolist() for name, own in markers.items()}
 
 
-def _tasks(trial: Trial, contest: Contest) -> Iterator[Task]:
+def _splits(trial: Trial, contest: Contest) -> Iterator[Split]:
     source, target = trial.source.shared_with(trial.target)
     markers = _in_genes(contest.markers, source.var_names, trial.source.species)
     for fold, (train, test) in enumerate(trial.folds):
@@ -49,23 +49,12 @@ def _tasks(trial: Trial, contest: Contest) -> Iterator[Task]:
         rows = np.unique(test)  # a cell drawn twice is labelled once and counted twice
         query = AnnData(target.X[rows], pd.DataFrame(index=target.obs_names[rows]), target.var)
         reference = AnnData(source.X[train], given, source.var)
-        split = trial.split_name(fold)
-        yield Task(
-            split,
-            trial.target.name,
-            reference,
-            query,
-            target,
-            rows,
-            markers,
-            contest.seed,
-            contest.n_jobs,
-            contest.tools,
-        )
+        names = trial.split_name(fold), trial.target.name
+        yield Split(*names, reference, query, target, rows, markers, contest.seed, contest.n_jobs, contest.tools)
 
 
 def _translated(predicted: pd.Categorical, method: str, trial: Trial, mapping: Mapping[str, str]) -> pd.Categorical:
-    """The labels of a table or of marker sets in the trial's words. A label of the training cells stays as it is."""
+    """Rename the labels of a table or of marker sets as the true labels were renamed, unless they already match."""
     known = trial.given(np.arange(len(trial.source.labels))).categories
     own = labels.spellings(known)
     predicted = labels.clean(predicted, {**mapping, **own}, {**trial.source_names, **trial.target_names, **own})
@@ -73,7 +62,7 @@ def _translated(predicted: pd.Categorical, method: str, trial: Trial, mapping: M
     return predicted
 
 
-def hold(trial: Trial, contest: Contest) -> Iterator[tuple[str, pd.DataFrame]]:
+def run_trial(trial: Trial, contest: Contest) -> Iterator[tuple[str, pd.DataFrame]]:
     """Rows for the tables of `Benchmark`, by table. A method is scored only if it labelled every fold."""
     is_balanced = trial.protocol == BALANCED
     # Cluster methods see the whole study, which balancing does not change.
@@ -83,16 +72,16 @@ def hold(trial: Trial, contest: Contest) -> Iterator[tuple[str, pd.DataFrame]]:
     def rows(method: str, table: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({**trial.identity, "method": method}, table.index).join(table)
 
-    for fold, task in enumerate(_tasks(trial, contest)):
-        logger.info(f"{task.split}: {task.reference.n_obs:,} training and {task.query.n_obs:,} test cells")
-        sizes = {"n_cells": task.reference.n_obs, "n_genes": task.reference.n_vars, "n_types": len(set(task.labels))}
-        for name, run in run_all(dict(methods), task, contest.folder):
+    for fold, split in enumerate(_splits(trial, contest)):
+        logger.info(f"{split.name}: {split.reference.n_obs:,} training and {split.query.n_obs:,} test cells")
+        sizes = {"n_cells": split.reference.n_obs, "n_genes": split.reference.n_vars, "n_types": len(set(split.labels))}
+        for name, run in run_all(dict(methods), split, contest.folder):
             if run.error:
-                logger.warning(f"{task.split}: {name} failed: {run.error}")
+                logger.warning(f"{split.name}: {name} failed: {run.error}")
                 del methods[name]
                 yield "failures", rows(name, pd.DataFrame({"fold": [fold + 1], "error": run.error}))
                 continue
-            called[name].append(np.array(run.labels, dtype=object)[np.searchsorted(task.rows, trial.folds[fold][1])])
+            called[name].append(np.array(run.labels, dtype=object)[np.searchsorted(split.rows, trial.folds[fold][1])])
             timings[name].append({"fold": fold + 1, **sizes, **dict(zip(TIMES, run.seconds, strict=True))})
 
     truth = trial.truth(np.concatenate([test for _, test in trial.folds]))
@@ -100,13 +89,8 @@ def hold(trial: Trial, contest: Contest) -> Iterator[tuple[str, pd.DataFrame]]:
         predicted = labels.clean(np.concatenate(called[name]))
         if method.kind == "table" or (method.kind == "cluster" and contest.markers):
             predicted = _translated(predicted, name, trial, contest.mapping)
-        result = score(
-            truth,
-            predicted,
-            trial.types,
-            n_bootstrap=0 if is_balanced else contest.n_bootstrap,  # repeated cells would narrow the intervals
-            rng=np.random.default_rng(contest.seed),
-        )
+        n_bootstrap = 0 if is_balanced else contest.n_bootstrap  # repeated cells would narrow the intervals
+        result = score(truth, predicted, trial.types, n_bootstrap, contest.seed)
         yield "scores", rows(name, result.overall)
         yield "timings", rows(name, pd.DataFrame(timings[name]))
         for table in ("by_type", "by_category", "confusion"):

@@ -47,8 +47,6 @@ def first_line(path: Path) -> str:
 def separator_of(path: Path, *, spaces: bool = False) -> str:
     """The separator that most of the first lines have. With `spaces`, R's space serves where no other does."""
     head = [re.sub(r'"[^"]*"', "", line) for _, line in islice(lines(path), HEAD_LINES)]
-    if not head:
-        raise ValueError(f"{path} is empty. Save the table again.")
     found = {choice: sum(choice in line for line in head) for choice in "\t;,"}
     best = max(found, key=found.__getitem__)
     return " " if spaces and 4 * found[best] < len(head) else best
@@ -68,6 +66,8 @@ def rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield number, fields
     except csv.Error as error:
         raise ValueError(f"Line {number} of {path} is broken ({error}). Check its quotes.") from error
+    if not number:
+        raise ValueError(f"{path} is empty. Save it again.")
 
 
 def padded(rows: Iterable[list[str]], gap: str | None = None) -> pd.DataFrame:

@@ -20,7 +20,6 @@ from . import folders, matrices, on_disk, spatial
 from .count_table import read_counts
 from .delimited import TEXT_TABLE, first_line
 from .output import StrPath, atomic_path, failing_at_the_end, is_zarr
-from .workbook import is_workbook
 
 LARGE_BYTES = 2**29  # matrices beyond this stay on disk
 R_SUFFIXES = (".rds", ".rda", ".rdata", ".robj")
@@ -33,11 +32,6 @@ _OTHER_STORES = {
     "barcode_idx": "Cell Ranger's list of molecules. Give the feature_bc_matrix.h5 of the run",
     "tables": "a SpatialData store. Give the folder of one of its tables",
 }
-
-
-def is_table(path: StrPath) -> bool:
-    """Whether `path` is named like a text table or a workbook."""
-    return bool(TEXT_TABLE.fullmatch(Path(path).name)) or is_workbook(path)
 
 
 def read(path: StrPath, *, in_memory: bool = False) -> Any:

@@ -22,6 +22,11 @@ _GENE = ("gene", "genes", "marker", "markers", "marker_gene", "marker_genes", "s
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=@]|[+-](?!\d*\.?\d*$)))")  # what a spreadsheet would run
 
 
+def is_table(path: StrPath) -> bool:
+    """Whether `path` is named like a text table or a workbook."""
+    return bool(delimited.TEXT_TABLE.fullmatch(Path(path).name)) or workbook.is_workbook(path)
+
+
 def read_table(path: StrPath, columns: Sequence[Column] = (), optional: Sequence[Column] = ()) -> pd.DataFrame:
     """A table as text, indexed by line number, with "" for empty values.
 
@@ -83,6 +88,21 @@ def read_markers(path: StrPath) -> dict[str, list[str]]:
     if table.empty:
         raise ValueError(f"The column of genes in {path} is empty. List a gene on each row.")
     return {name: list(genes.unique()) for name, genes in table.groupby("cell_type", sort=False)["gene"]}
+
+
+def read_gene_sets(path: StrPath) -> dict[str, list[str]]:
+    """Genes by name, from a GMT file or a table of markers. Sets of the same name are joined."""
+    if is_table(path := Path(path).expanduser()) and ".gmt" not in path.name.lower():
+        return read_markers(path)
+    sets: dict[str, list[str]] = {}
+    for line, fields in delimited.rows(path, "\t"):
+        name, *rest = map(delimited.clean, fields)
+        if name.startswith("#"):
+            continue
+        if not name or not any(rest[1:]):
+            raise ValueError(f"Line {line} of {path} is not a name, a description and genes, with tabs between them.")
+        sets.setdefault(name, []).extend(filter(None, rest[1:]))
+    return sets
 
 
 def read_hierarchy(path: StrPath) -> dict[str, str]:

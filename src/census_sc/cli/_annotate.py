@@ -6,30 +6,46 @@ from typing import Any
 
 import click
 
-from ._options import READING, with_options
+from ._options import CELLXGENE, FOLDER, OUTPUT, PATH, READING, with_options
 
 SAMPLE_COLUMNS = ["sample", "n_cells", "malignant_share", "uncertain_share", "n_clones", "cancer_type", "origin"]
 TUMOUR_FILES = ("cancer_types.csv", "clones.csv", "arms.csv", "segments.seg")
 
 
-def echo_summary(data: Any, key: str = "census", mod: str | None = None) -> None:
-    """Print how many cells got each label and, after a cancer call, what was found in each sample."""
+def check_format(output: Path, cellxgene: bool, data: Any = None) -> None:
+    """Raise now if the name of the output is of no format that can hold the result."""
+    from census_sc._io import files, tables
+
+    if cellxgene and output.suffix.lower() != ".h5ad":
+        raise ValueError(f"--cellxgene writes an .h5ad, and the output is {output}. Change its name.")
+    if not (cellxgene or tables.is_table(output)):
+        files.check_output(output, data)
+
+
+def write_result(data: Any, output: Path, cellxgene: bool = False, **where: Any) -> None:
+    """Write annotated data, and print how many cells got each label and what a cancer call found in each sample."""
     import pandas as pd
 
-    from census_sc import get
+    from census_sc import export, get
     from census_sc._data.results.stored import open_result
+    from census_sc._io import files, tables
 
     def echo(table: pd.DataFrame, index: bool = False) -> None:
         click.echo(table.to_string(index=index, float_format="{:.2f}".format, na_rep="") + "\n")
 
-    table = get.summary(data, n_markers=0, key=key, mod=mod).sort_values("n_cells", ascending=False, kind="stable")
+    result = open_result(data, **where)
+    if cellxgene or tables.is_table(output):
+        (export.cellxgene if cellxgene else export.table)(result, output)
+    else:
+        files.write(data, output)
+    table = get.summary(result, n_markers=0).sort_values("n_cells", ascending=False, kind="stable")
     echo(table.loc[table["n_cells"] > 0, ["n_cells", "confidence"]].rename_axis(None), index=True)
-    malignancy = open_result(data, key, mod).record.get("malignancy", {})
-    if malignancy:
+    if malignancy := result.record.get("malignancy", {}):
         echo(pd.DataFrame(malignancy["samples"]).filter(SAMPLE_COLUMNS))
     if "cancer_types" in malignancy:
-        likely = get.cancer_types(data, key=key, mod=mod).groupby("sample", sort=False, observed=True).head(3)
+        likely = get.cancer_types(result).groupby("sample", sort=False, observed=True).head(3)
         echo(likely.query("probability >= 0.01")[["sample", "code", "name", "probability"]])
+    click.echo(f"Wrote {output}")
 
 
 def _write_tumour_tables(data: Any, folder: Path, where: dict[str, Any]) -> None:
@@ -53,14 +69,8 @@ def _connect(address: str) -> Any:
 
 
 @click.command()
-@click.argument("source", metavar="IN", type=click.Path(path_type=Path))
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="An .h5ad, .h5mu, .zarr, .csv, .tsv or .xlsx.",
-)
+@click.argument("source", metavar="IN", type=PATH)
+@OUTPUT
 @click.option("-m", "--model", default="human", help="A name from `census-sc models`, or a model file.")
 @click.option("--organ", multiple=True, help="Rule out types that cannot occur there. May be repeated.")
 @click.option("--cancer", is_flag=True, help="Find malignant cells, their clones, cancer type and origin.")
@@ -79,12 +89,12 @@ def _connect(address: str) -> Any:
 @click.option("--cluster-key", metavar="COLUMN", help="The obs column of fine clusters, for contour stabilising.")
 @click.option("--node-probabilities/--no-node-probabilities", default=True, help="Store each node's probability.")
 @click.option("--key-added", default="census", help="The prefix of the keys written.")
-@click.option("--cellxgene", is_flag=True, help="Write an .h5ad for the cellxgene viewer and portal.")
-@click.option("--report", type=click.Path(path_type=Path), help="Also write a self-contained .html report.")
+@CELLXGENE
+@click.option("--report", type=PATH, help="Also write a self-contained .html report.")
 @click.option(
     "--tumour-tables",
     metavar="FOLDER",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="With --cancer, also write the cancer types, clones, arms and segments there.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, whose workers can read IN.")
@@ -105,7 +115,7 @@ def annotate(
     IN is an .h5ad, .h5mu, .zarr or .loom, a Seurat or SingleCellExperiment .rds, a run's folder or matrix, or a CSV or
     TSV of counts. A table as output holds the labels alone; other formats hold the data as well.
     """
-    from census_sc import export, pl, tl
+    from census_sc import pl, tl
     from census_sc._io import files
     from census_sc._io.output import check_writable
 
@@ -121,25 +131,15 @@ def annotate(
             raise ValueError("Only the built-in caller finds clones. Give --tumour-tables with --cancer alone.")
         for path in [tumour_tables / name for name in TUMOUR_FILES] if tumour_tables.exists() else [tumour_tables]:
             check_writable(path, [*inputs, output])
-    if cellxgene and output.suffix != ".h5ad":
-        raise ValueError(f"--cellxgene writes an .h5ad, and the output is {output}. Change its name.")
-    writer = export.cellxgene if cellxgene else export.table if files.is_table(output) else None
-    if writer is None:
-        files.check_output(output)
+    check_format(output, cellxgene)
     data, labelled = files.read_for_cluster(source) if scheduler else [files.read(source)] * 2
-    if writer is None:
-        files.check_output(output, data)
+    check_format(output, cellxgene, data)
     with _connect(scheduler) if scheduler else nullcontext():
         tl.annotate(labelled, cancer=cancer_model or cancer, **options)
     if scheduler:
         data.obs, data.obsm, data.uns = labelled.obs, labelled.obsm, labelled.uns
     where = {"key": options["key_added"], "mod": options["mod"]}
-    if writer is None:
-        files.write(data, output)
-    else:
-        writer(data, output, **where)
-    echo_summary(data, **where)
-    click.echo(f"Wrote {output}")
+    write_result(data, output, cellxgene, **where)
     if tumour_tables is not None:
         _write_tumour_tables(data, tumour_tables, where)
     if report is not None:

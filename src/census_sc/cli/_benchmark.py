@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ._options import READING, SCORING, TABLE, with_options
+from ._options import FOLDER, PATH, READING, SCORING, TABLE, with_options
 
 
 def _listed(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
@@ -17,15 +17,9 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 
 
 @click.command()
-@click.argument("paths", metavar="INPUT...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", metavar="INPUT...", nargs=-1, required=True, type=PATH)
 @click.option("--label", "label_key", required=True, metavar="COLUMN", help="The true labels.")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for the tables. A run resumes from what it holds.",
-)
+@click.option("-o", "--output", required=True, type=FOLDER, help="A folder for the tables, from which a run resumes.")
 @click.option("-m", "--methods", multiple=True, callback=_listed, help="Names with commas between, or 'all'.")
 @click.option("-p", "--protocols", multiple=True, callback=_listed, help="Of cells, patients, studies and balanced.")
 @click.option("--patient-key", metavar="COLUMN", help="The patient of each cell.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ._options import SCORING, TABLE, with_options
+from ._options import FOLDER, SCORING, TABLE, with_options
 
 DEFAULT = "census_cell_type"
 
@@ -17,7 +17,7 @@ DEFAULT = "census_cell_type"
 @click.option("--predictions", type=TABLE, help="Take the labels to score from this table of cell names and labels.")
 @click.option("--hierarchy", default="human", metavar="MODEL", help="The model whose tree gives label similarity.")
 @with_options(*SCORING)
-@click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), help="A folder for the tables.")
+@click.option("-o", "--output", type=FOLDER, help="A folder for the tables.")
 def evaluate(path: Path, predicted: str | None, predictions: Path | None, output: Path | None, **options: Any) -> None:
     """Score predicted labels against true ones.
 
@@ -28,7 +28,7 @@ def evaluate(path: Path, predicted: str | None, predictions: Path | None, output
     from census_sc._io import files, tables
 
     truth, keys = options["truth"], [options[key] for key in ("ontology_key", "malignant_key") if options[key]]
-    if not files.is_table(path):
+    if not tables.is_table(path):
         cells = files.read(path)
         names = resolve(cells, options["mod"]).adata.obs_names
     else:

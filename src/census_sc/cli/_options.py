@@ -8,8 +8,12 @@ import click
 
 Command = Callable[..., Any]
 
+PATH = click.Path(path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
+OUTPUT = click.option("-o", "--output", required=True, type=PATH, help="An .h5ad, .h5mu, .zarr, .csv, .tsv or .xlsx.")
+CELLXGENE = click.option("--cellxgene", is_flag=True, help="Write an .h5ad for the cellxgene viewer and portal.")
 COMMON = (
     click.option("--mod", help="The modality of a MuData."),
     click.option("--seed", "rng", type=click.IntRange(0), default=0, help="The seed of all random choices."),

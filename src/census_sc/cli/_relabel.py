@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ._annotate import echo_summary
-from ._options import TABLE
+from ._annotate import check_format, write_result
+from ._options import CELLXGENE, OUTPUT, PATH, TABLE
 
 if TYPE_CHECKING:
     from census_sc._data.results.stored import Result
@@ -15,13 +15,11 @@ TERM = ("ontology_term_id", "cell_type_ontology_term_id", "term", "id", "kind_of
 
 
 @click.command()
-@click.argument("source", metavar="IN", type=click.Path(exists=True, path_type=Path))
+@click.argument("source", metavar="IN", type=PATH)
 @click.argument("table", type=TABLE)
-@click.option(
-    "-o", "--output", required=True, type=click.Path(path_type=Path), help="An .h5ad, .h5mu, .zarr, .csv or .tsv."
-)
+@OUTPUT
 @click.option("--by", metavar="COLUMN", help="The obs column of clusters, if the table's header does not name it.")
-@click.option("--cellxgene", is_flag=True, help="Write an .h5ad for the cellxgene viewer and portal.")
+@CELLXGENE
 @click.option("--key", default="census", help="The prefix under which the annotation was written.")
 @click.option("--mod", help="The modality of a MuData.")
 def relabel(source: Path, table: Path, output: Path, by: str | None, cellxgene: bool, **where: Any) -> None:
@@ -30,26 +28,20 @@ def relabel(source: Path, table: Path, output: Path, by: str | None, cellxgene: 
     TABLE has two columns: clusters, present labels or barcodes, and then the new label. A row without a new label
     changes nothing. A third column `ontology_term_id` may give the ids of labels that the Cell Ontology does not know.
     """
-    from census_sc import export, tl
+    from census_sc import tl
     from census_sc._data.results.stored import open_result
     from census_sc._io import files
     from census_sc._io.output import check_writable
 
     check_writable(output, [source, table])
+    check_format(output, cellxgene)
     data = files.read(source)
     tl.relabel(data, **_corrections(table, open_result(data, **where), by), **where)
-    if cellxgene or files.is_table(output):
-        (export.cellxgene if cellxgene else export.table)(data, output, **where)
-    else:
-        files.write(data, output)
-    echo_summary(data, **where)
-    click.echo(f"Wrote {output}")
+    write_result(data, output, cellxgene, **where)
 
 
 def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]:
-    """The arguments of `tl.relabel`."""
-    import pandas as pd
-
+    """The table as the arguments of `tl.relabel`."""
     from census_sc._data import suggest
     from census_sc._io.tables import MISSING, read_table
     from census_sc._steps.corrections import group_name
@@ -62,14 +54,11 @@ def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]
         raise ValueError(f"{path} has the columns {suggest.listing(table.columns)}. Give it two: cluster, and label.")
     rows, adata = list(table[header].itertuples(name=None)), result.handle.adata
     by = by or next((name for name in adata.obs.columns if name.casefold() == header[0].casefold()), None)
-    if (
-        by is None
-        and not table[header[0]].isin([*adata.obs_names, *result.column(result.keys.cell_type).unique()]).any()
-    ):
-        raise ValueError(f"Cannot tell what the first column of {path} refers to. Name the obs column with --by.")
     is_by_cell = by is None and table[header[0]].isin(adata.obs_names).any()
     groups = adata.obs_names if is_by_cell else result.column(by or result.keys.cell_type)
-    if group_name(header[0]) in map(group_name, pd.unique(groups)):  # the table has no header
+    if by is None and not table[header[0]].isin(groups.unique()).any():
+        raise ValueError(f"Cannot tell what the first column of {path} refers to. Name the obs column with --by.")
+    if group_name(header[0]) in map(group_name, groups.unique()):  # the table has no header
         rows.insert(0, (1, *header))
     labels: dict[str, str] = {}
     for line, group, label in rows:

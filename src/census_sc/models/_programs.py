@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from census_sc._data.genes import identify
 from census_sc._data.genes.index import fold_all, index_of
-from census_sc._io import delimited
 from census_sc._io.output import StrPath
-from census_sc._io.tables import read_markers
+from census_sc._io.tables import read_gene_sets
 
 PATH = Path(__file__).parent / "builtin" / "programs.json"
 
@@ -33,30 +32,15 @@ def load_programs(source: StrPath | Mapping[str, Iterable[str]] | None) -> list[
     if source is None:
         return [Program(**entry) for entry in json.loads(PATH.read_text(encoding="utf-8"))["programs"]]
     if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
-        source = _read_gmt(path) if ".gmt" in path.name.lower() else read_markers(path)
+        source = read_gene_sets(source)
     if not (isinstance(source, Mapping) and source) or any(isinstance(genes, str) for genes in source.values()):
         raise ValueError("Each program needs a name and a list of genes, as in {'mine': ['MKI67', 'TOP2A', ...]}.")
     return [Program(str(name), list(map(str, genes))) for name, genes in source.items()]
 
 
 def current_symbols(names: list[str]) -> tuple[list[str], str]:
-    """Today's symbol for each name or id, and the species. A short list shows that only by its letter case."""
+    """Today's symbol for each name or id, and the species, which a short list shows only by its letter case."""
     n_mouse = sum(name == name.capitalize() != name.upper() or name.startswith("ENSMUS") for name in names)
     index = index_of("mouse" if 2 * n_mouse > len(names) else "human")
     pairs = zip(fold_all(names), identify(names).symbols, strict=True)
     return [index.current.get(key) or index.former.get(key) or other for key, other in pairs], index.species
-
-
-def _read_gmt(path: Path) -> dict[str, list[str]]:
-    programs: dict[str, list[str]] = {}
-    for line, fields in delimited.rows(path, "\t"):
-        name, *rest = map(delimited.clean, fields)
-        if name.startswith("#"):
-            continue
-        if not name or not any(rest[1:]):
-            raise ValueError(f"Line {line} of {path} is not a name, a description and genes, with tabs between them.")
-        if name in programs:
-            raise ValueError(f"Line {line} of {path} repeats the name {name!r}. Give each program its own.")
-        programs[name] = [gene for gene in rest[1:] if gene]
-    return programs

@@ -13,11 +13,10 @@ from census_sc import tl
 from census_sc._benchmark import inputs, summary
 from census_sc._benchmark import methods as catalogue
 from census_sc._benchmark import protocols as splitting
-from census_sc._benchmark.methods.from_table import from_table
 from census_sc._benchmark.report import Tables, show
 from census_sc._benchmark.runs import TIMES
 from census_sc._benchmark.studies import Reading, read_studies
-from census_sc._benchmark.trials import Contest, hold
+from census_sc._benchmark.trials import Contest, run_trial
 from census_sc._core.numeric.parallel import thread_count
 from census_sc._io.output import StrPath
 from census_sc._io.tables import write_table
@@ -142,24 +141,25 @@ def benchmark(
     for name, table in tables_given.items():
         if name in chosen:
             raise ValueError(f"The predictions {name!r} have the name of another method. Rename them.")
-        chosen[name] = from_table(inputs.read_predictions(name, table))
+        chosen[name] = inputs.read_predictions(name, table)
     sets, (renaming, groups) = inputs.read_marker_sets(markers), inputs.read_meanings(mapping, categories)
     if (sets or cluster_key) and chosen and not any(method.kind == "cluster" for method in chosen.values()):
         raise ValueError("Markers and clusters are for ora, gsea and gsva. Add one of those to the methods.")
     keys = (label_key, patient_key, cluster_key, ontology_key, malignant_key)
     slot = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
-    studies = read_studies(data, Reading(*keys, renaming, groups, n_folds, max_cells, mod, slot, seed))
+    sources = inputs.by_name({"data": data} if hasattr(data, "obs") else data, "data sets", "data")
+    studies = read_studies(sources, Reading(*keys, renaming, groups, n_folds, max_cells, mod, slot, seed))
     trials = splitting.plan(studies, wanted, n_folds, sizes, seed)
     folds, runs = splitting.fold_table(trials), None
     if output is not None:
-        folder = Benchmark.prepare(output, [*tables_given.values(), mapping, categories])
+        folder = Benchmark.prepare(output, [*sources.values(), *tables_given.values(), mapping, categories])
         write_table(folds, folder / "folds.csv")
         (runs := folder / "runs").mkdir(exist_ok=True)
 
     contest, parts = Contest(chosen, sets, renaming, runs, n_bootstrap, seed, threads, tl), defaultdict(list)
     with threadpool_limits(threads):
         for trial in trials if chosen else []:
-            for name, rows in hold(trial, contest):
+            for name, rows in run_trial(trial, contest):
                 parts[name].append(rows)
     result = _summarize(parts, {name: method.kind for name, method in chosen.items()}, trials[0].protocol, folds)
     if output is not None and chosen:

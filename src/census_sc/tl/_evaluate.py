@@ -8,7 +8,6 @@ import pandas as pd
 
 from census_sc import models
 from census_sc._benchmark import inputs, labels
-from census_sc._benchmark.closeness import Tree
 from census_sc._benchmark.scores import Evaluation, score
 from census_sc._core.messages import logger
 from census_sc._data import suggest
@@ -34,13 +33,6 @@ def _aligned(predicted: pd.Series, cells: pd.Index) -> pd.Series:
     if not predicted.index.is_unique or not cells.isin(predicted.index).all():
         raise ValueError("The predictions do not name each cell once. Index them by the names of the cells.")
     return predicted.reindex(cells)
-
-
-def _tree(hierarchy: Any) -> Tree | None:
-    if hierarchy is None:
-        return None
-    model = models.load(hierarchy)
-    return Tree(model.hierarchy, model.ontology_ids)
 
 
 def evaluate(
@@ -104,5 +96,4 @@ def evaluate(
     if not known.all():
         logger.info(f"Leaving out {(~known).sum():,} cells without a true label.")
     labels.report_strangers(called, true.categories, "the predictions")
-    generator = np.random.default_rng(rng)
-    return score(true[known], called, types, tree=_tree(hierarchy), n_bootstrap=n_bootstrap, rng=generator)
+    return score(true[known], called, types, n_bootstrap, rng, hierarchy and models.load(hierarchy).vocabulary)

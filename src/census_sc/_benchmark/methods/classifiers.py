@@ -20,7 +20,7 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
-from .interface import Method, Task
+from .interface import Method, Split
 
 REJECT = -1
 REJECT_BELOW = 0.7
@@ -40,17 +40,17 @@ class _Fitted:
     types: NDArray[np.str_]
 
 
-def _train(template: Any, transform: Transform, task: Task) -> _Fitted:
+def _train(template: Any, transform: Transform, split: Split) -> _Fitted:
     estimator = clone(template)
     unset = (name for name, value in estimator.get_params().items() if value is None)
-    settings = {"random_state": task.seed, "n_jobs": task.n_jobs}
+    settings = {"random_state": split.seed, "n_jobs": split.n_jobs}
     estimator.set_params(**{name: settings[own] for name in unset if (own := name.split("__")[-1]) in settings})
-    types, codes = np.unique(task.labels, return_inverse=True)  # XGBoost takes only numbers
-    return _Fitted(estimator.fit(transform(task.reference.X), codes), transform, types)
+    types, codes = np.unique(split.labels, return_inverse=True)  # XGBoost takes only numbers
+    return _Fitted(estimator.fit(transform(split.reference.X), codes), transform, types)
 
 
-def _predict(fitted: _Fitted, task: Task, reject_below: float | None = None) -> NDArray[np.object_]:
-    values = fitted.transform(task.query.X)
+def _predict(fitted: _Fitted, split: Split, reject_below: float | None = None) -> NDArray[np.object_]:
+    values = fitted.transform(split.query.X)
     codes = fitted.estimator.predict(values)
     if reject_below is not None:
         codes = np.where(fitted.estimator.predict_proba(values).max(axis=1) < reject_below, REJECT, codes)
@@ -69,7 +69,7 @@ def classifier(estimator: Any) -> Method:
 
 
 def users_classifier(estimator: Any) -> Method:
-    """`classifier`, marked so that a resumed run notices other parameters."""
+    """`classifier`, with a hash of the parameters, so that a resumed run does not reuse the labels of other ones."""
     try:
         settings = joblib.hash(clone(estimator))
     except PicklingError:  # it holds a lambda, say, so nothing shows that it is the same as last time

@@ -12,12 +12,11 @@ from scipy import sparse
 
 from census_sc._core.numeric.embedding import PrincipalComponents
 
-from .interface import CLUSTER, Method, Task, contrasts, group_means, highest, log_normalized
+from .interface import CLUSTER, Method, Split, contrasts, group_means, highest, log_normalized
 
 MARKERS_PER_TYPE = 50
 GENES_PER_CLUSTER = 100
-MIN_MARKERS = 1
-"""Users' sets are often two or three genes, which decoupler would drop by default."""
+MIN_MARKERS = 1  # users' sets are often two or three genes, which decoupler would drop by default
 
 
 @dataclass(frozen=True)
@@ -40,29 +39,29 @@ def _leiden(counts: sparse.csr_array, seed: int) -> NDArray[np.intp]:
     return np.array(leidenalg.find_partition(graph, quality, resolution_parameter=0.8, seed=seed).membership)
 
 
-def _marker_sets(task: Task) -> pd.DataFrame:
+def _marker_sets(split: Split) -> pd.DataFrame:
     """The user's sets, or else the best markers of each type in the training cells."""
-    sets = task.markers
+    sets = split.markers
     if not sets:
-        types, codes = np.unique(task.labels, return_inverse=True)
-        best = highest(contrasts(log_normalized(task.reference.X), codes), MARKERS_PER_TYPE)
-        sets = dict(zip(types.tolist(), task.reference.var_names.to_numpy()[best], strict=True))
+        types, codes = np.unique(split.labels, return_inverse=True)
+        best = highest(contrasts(log_normalized(split.reference.X), codes), MARKERS_PER_TYPE)
+        sets = dict(zip(types.tolist(), split.reference.var_names.to_numpy()[best], strict=True))
     rows = [(name, gene) for name, genes in sets.items() for gene in genes]
     if not rows:
         raise ValueError("No gene of the marker sets is expressed in these cells. Check the sets' gene names.")
     return pd.DataFrame(rows, columns=["source", "target"])
 
 
-def _cluster(task: Task) -> _Clusters:
-    """Clusters the whole study, as a user would: no label of it is seen."""
-    values, obs, genes = log_normalized(task.study.X), task.study.obs, task.study.var_names
+def _cluster(split: Split) -> _Clusters:
+    """Cluster the whole study without its labels, as a user would."""
+    values, obs, genes = log_normalized(split.study.X), split.study.obs, split.study.var_names
     if CLUSTER in obs:
         codes = pd.factorize(obs[CLUSTER], use_na_sentinel=False)[0]
     else:
-        codes = _leiden(sparse.csr_array(task.study.X), task.seed)
+        codes = _leiden(sparse.csr_array(split.study.X), split.seed)
     tables = (pd.DataFrame(measure(values, codes), columns=genes) for measure in (group_means, contrasts))
     means, contrast = (table.rename(index=str) for table in tables)
-    return _Clusters(codes, means, contrast, _marker_sets(task))
+    return _Clusters(codes, means, contrast, _marker_sets(split))
 
 
 def _ora(methods: Any, clusters: _Clusters) -> list[str | None]:
@@ -87,12 +86,12 @@ def _gsva(methods: Any, clusters: _Clusters) -> pd.Series:
     return scores.idxmax(axis=1)
 
 
-def _label(choose: Callable[[Any, _Clusters], Any], clusters: _Clusters, task: Task) -> NDArray[np.object_]:
+def _label(choose: Callable[[Any, _Clusters], Any], clusters: _Clusters, split: Split) -> NDArray[np.object_]:
     import decoupler
 
     if len(clusters.means) < 2:
         raise ValueError("The cells form one cluster, so there is nothing to contrast it with.")
-    return np.array(choose(decoupler.mt, clusters), dtype=object)[clusters.of_cell[task.rows]]
+    return np.array(choose(decoupler.mt, clusters), dtype=object)[clusters.of_cell[split.rows]]
 
 
 METHODS = {

@@ -18,10 +18,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
+from sklearn.utils.sparsefuncs import mean_variance_axis
 from xgboost import XGBClassifier
 
 from .classifiers import REJECT, pipeline
-from .interface import contrasts, gene_variances, highest, log_normalized
+from .interface import contrasts, highest, log_normalized
 
 Codes = NDArray[np.intp]
 Dense = NDArray[np.floating]
@@ -42,7 +43,7 @@ class _Genes(TransformerMixin, BaseEstimator):
 
 
 def _variable(values: sparse.csr_matrix, codes: Codes) -> Codes:
-    return highest(gene_variances(values), 2000)
+    return highest(mean_variance_axis(values, axis=0)[1], 2000)
 
 
 def _abundant_or_telling(values: sparse.csr_matrix, codes: Codes) -> Codes:
@@ -103,6 +104,7 @@ class _NearestMedian(BaseEstimator):
 
 
 def _three_views(values: Dense) -> list[Dense]:
+    """The forms in which cosine similarity is itself, Pearson's correlation and Spearman's."""
     return [values, *(view - view.mean(axis=1, keepdims=True) for view in (values, rankdata(values, axis=1)))]
 
 

@@ -19,12 +19,12 @@ CLUSTER = "cluster"
 
 
 @dataclass(frozen=True)
-class Task:
-    """One split. The three objects have the same genes, and expression on a linear scale in a CSR matrix."""
+class Split:
+    """What a method gets for one fold. The three AnnData have the same genes, and linear values in a CSR matrix."""
 
-    split: str
+    name: str
     dataset: str
-    """The split and the query's data set, as the table of folds names them."""
+    """The name of the query's study."""
     reference: AnnData
     """The training cells, with `obs[LABEL]`."""
     query: AnnData
@@ -56,25 +56,20 @@ class Task:
 class Method:
     """An annotator in two timed steps. Methods with the same `train` share its result."""
 
-    train: Callable[[Task], Any]
-    predict: Callable[[Any, Task], Any]
+    train: Callable[[Split], Any]
+    predict: Callable[[Any, Split], Any]
     """From what `train` returned, a label for each cell of the query; a missing value rejects the cell."""
     kind: str = "cell"
     """Whether it labels each "cell" or each "cluster", or is read from a "table"."""
     extra: str | None = None
     """The optional package that it needs."""
     settings: str = ""
-    """Whatever, besides its name and the task, decides its labels."""
+    """Whatever, besides its name and the split, decides its labels."""
 
 
 def log_normalized(counts: sparse.csr_matrix) -> sparse.csr_matrix:
     """ln(1 + counts per 10,000)."""
     return (normalize(counts, norm="l1") * 10_000).log1p()
-
-
-def gene_variances(values: sparse.csr_matrix) -> NDArray[np.floating]:
-    """The variance of each column."""
-    return mean_variance_axis(values, axis=0)[1]
 
 
 def group_means(values: sparse.csr_matrix, codes: NDArray[np.integer]) -> NDArray[np.floating]:
@@ -87,7 +82,7 @@ def contrasts(values: sparse.csr_matrix, codes: NDArray[np.integer]) -> NDArray[
     """Groups by genes: how far a group's mean lies above that of all groups, in the gene's standard deviations."""
     means = group_means(values, codes)
     # The constant keeps a gene seen in a cell or two from leading.
-    return (means - means.mean(axis=0)) / (np.sqrt(gene_variances(values)) + 0.1)
+    return (means - means.mean(axis=0)) / (np.sqrt(mean_variance_axis(values, axis=0)[1]) + 0.1)
 
 
 def highest(scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:

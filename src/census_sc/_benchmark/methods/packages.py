@@ -8,46 +8,46 @@ from anndata import AnnData
 
 from census_sc._data.keys import Keys
 
-from .interface import LABEL, Method, Task, log_normalized
+from .interface import LABEL, Method, Split, log_normalized
 
 
-def _train_census(task: Task, recipe: str) -> Any:
-    return task.tools.train(task.reference, LABEL, recipe=recipe, rng=task.seed, n_jobs=task.n_jobs)
+def _train_census(split: Split, recipe: str) -> Any:
+    return split.tools.train(split.reference, LABEL, recipe=recipe, rng=split.seed, n_jobs=split.n_jobs)
 
 
-def _predict_census(model: Any, task: Task, stabilize: Any) -> Any:
-    query = task.query.copy()
-    task.tools.annotate(query, model, stabilize=stabilize, rng=task.seed, n_jobs=task.n_jobs)
+def _predict_census(model: Any, split: Split, stabilize: Any) -> Any:
+    query = split.query.copy()
+    split.tools.annotate(query, model, stabilize=stabilize, rng=split.seed, n_jobs=split.n_jobs)
     return query.obs[Keys.under("census").cell_type]
 
 
-def _train_celltypist(task: Task) -> Any:
+def _train_celltypist(split: Split) -> Any:
     import celltypist
 
     logging.getLogger("celltypist").setLevel(logging.ERROR)
-    values, genes = log_normalized(task.reference.X), task.reference.var_names
-    options = {"feature_selection": True, "check_expression": False, "n_jobs": task.n_jobs, "random_state": task.seed}
-    return celltypist.train(values, task.labels, genes, **options)
+    values, genes = log_normalized(split.reference.X), split.reference.var_names
+    options = {"feature_selection": True, "check_expression": False, "n_jobs": split.n_jobs, "random_state": split.seed}
+    return celltypist.train(values, split.labels, genes, **options)
 
 
-def _predict_celltypist(model: Any, task: Task) -> Any:
+def _predict_celltypist(model: Any, split: Split) -> Any:
     import celltypist
 
-    query = AnnData(log_normalized(task.query.X), var=task.query.var)
+    query = AnnData(log_normalized(split.query.X), var=split.query.var)
     return celltypist.annotate(query, model).predicted_labels["predicted_labels"]
 
 
-def _train_singler(task: Task) -> Any:
+def _train_singler(split: Split) -> Any:
     import singler
 
-    values, genes = log_normalized(task.reference.X).T, task.reference.var_names.tolist()
-    return singler.train_single(values, task.labels.tolist(), genes, num_threads=task.n_jobs)
+    values, genes = log_normalized(split.reference.X).T, split.reference.var_names.tolist()
+    return singler.train_single(values, split.labels.tolist(), genes, num_threads=split.n_jobs)
 
 
-def _predict_singler(model: Any, task: Task) -> Any:
+def _predict_singler(model: Any, split: Split) -> Any:
     import singler
 
-    return list(singler.classify_single(log_normalized(task.query.X).T, model, num_threads=task.n_jobs)["best"])
+    return list(singler.classify_single(log_normalized(split.query.X).T, model, num_threads=split.n_jobs)["best"])
 
 
 _DEFAULT, _PAPER = (partial(_train_census, recipe=recipe) for recipe in ("default", "paper"))
