@@ -154,3 +154,10 @@ def test_a_column_of_labels_goes_to_obs(read):
 def test_what_cannot_be_read_is_named(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("cells", [["N_AAACCTGA", "N_1", "T_1"], ["PC1", "PC2", "PD1"], ["Total_AAACCTGA", "Total_2"]])
+def test_cells_are_not_taken_for_descriptions_of_the_genes(read, cells):
+    values = ",1" * len(cells)
+    adata = read(f"gene,n_cells,{','.join(cells)},mean_counts\nCD3E,7{values},0.5\nGNLY,8{values},0.5\n")
+    assert list(adata.obs_names) == cells and list(adata.var.columns) == ["n_cells", "mean_counts"]

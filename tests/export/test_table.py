@@ -46,3 +46,10 @@ def test_data_must_be_annotated(annotated, tmp_path, export):
     with pytest.raises(ValueError, match="Unknown annotation key 'other'"):
         export(annotated, tmp_path / "out.h5ad", key="other")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_table_does_not_replace_a_file_of_cells(annotated, tmp_path):
+    (path := tmp_path / "cells.h5ad").write_text("cells")
+    with pytest.raises(ValueError, match=r"End the name with \.csv"):
+        cs.export.table(annotated, path)
+    assert path.read_text() == "cells"

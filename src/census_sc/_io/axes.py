@@ -1,4 +1,4 @@
-"""Which names in a table are genes. That tells the axes apart, and expression from what describes it."""
+"""Which names in a table are genes, which are cells, and which stand for something else, such as "patient"."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,16 +12,20 @@ from census_sc._data.genes import identify
 from .delimited import MISSING
 
 CELL = re.compile(r"[ACGT]{8}|cell(?!.?type)|barcode|^(CB|id|index|EntityID|column 1)$", re.IGNORECASE)
-# Numbers that sum up or describe a gene or a cell, wherever they stand.
-DESCRIBES = re.compile(
+# The names of numbers that are not expression. Among cells only the first kind counts: "N_1" and "PC1" may be cells.
+DESCRIBES_GENES = re.compile(
     r"(grand )?totals?|sum|(base)?mean|start|end|(gene.|effective.)?length|width|entrez.*|gene.?id|chr(omosome)?|strand"
-    r"|n(count|feature).*|n_\w+|(total|pct|percent|mean|avg)[_. ].*|(pc_?|umap.?|t.?sne.?)\d+"
-    r"|cluster|sex|age|cell(.?(id|index))?",
+    r"|cluster|n.?(cell|count)s|(?-i:n_[a-z_]+)|(total|pct|percent|mean|avg)[_. ](?!.*[ACGT]{8})[a-z_. ]+",
+    re.IGNORECASE,
+)
+_DESCRIBES_ANY = re.compile(
+    DESCRIBES_GENES.pattern + r"|n(count|feature).*|n_\w+|(total|pct|percent|mean|avg)[_. ].*"
+    r"|(pc_?|umap.?|t.?sne.?)\d+|sex|age|cell(.?(id|index))?",
     re.IGNORECASE,
 )
 # A gene that the index lacks, such as 7SK or RP11-34P13.3, but not "patient_101".
 _LIKE_A_GENE = re.compile(r"^(?!.*[a-z]{4})(\d|.*\d{3}|[A-Z]{2,}[\d-][\w.-]*\d$)")
-MAX_DESCRIPTORS = 200
+MAX_DESCRIPTORS = 200  # more such names are genes that the index lacks
 
 
 def n_genes(names: Iterable[str]) -> int:
@@ -35,20 +39,20 @@ def n_genes(names: Iterable[str]) -> int:
 def may_be_gene(name: str) -> bool:
     """Whether a name is a known gene's, or looks like a gene's."""
     is_known = n_genes([name]) and not (name.isalpha() and not name.isupper())  # "type" is an alias of SGCG
-    return bool(is_known or _LIKE_A_GENE.search(name)) and not DESCRIBES.fullmatch(name)
+    return bool(is_known or _LIKE_A_GENE.search(name)) and not _DESCRIBES_ANY.fullmatch(name)
 
 
 def descriptors(names: Sequence[str]) -> np.ndarray:
-    """A mask of the names that describe the cells, such as "tumor"."""
+    """Of the names along a table's axis of genes, a mask of those that describe the cells, such as "tumor"."""
     genes, text = identify(names), pd.Series(names, dtype=object).str
-    found = text.fullmatch(DESCRIBES).to_numpy(bool) & ~(genes.known & (genes.symbols == names))
+    found = text.fullmatch(_DESCRIBES_ANY).to_numpy(bool) & ~(genes.known & (genes.symbols == names))
     if genes.species == "unknown":
         return found
     # "Cell" and "Max" are the names of genes too, but are not spelled like the others.
     case = 2 * text.isupper().to_numpy(int) + text.islower().to_numpy(int)
     is_odd = case != np.bincount(case[genes.known], minlength=1).argmax()
     is_gene = genes.known & ~found & (~is_odd | (genes.symbols == names))
-    # Other names count if they are in lower case, or stand before or after all pairs of genes.
+    # So does any other name in lower case, or outside the run of genes, which starts where two genes are neighbours.
     pairs, places = np.flatnonzero(is_gene[1:] & is_gene[:-1]), np.arange(len(names))
     is_outside = (places < pairs[0]) | (places > pairs[-1]) if len(pairs) else False
     others = ~is_gene & (genes.symbols != "") & (is_outside | (is_odd & (case == 1)))
@@ -70,6 +74,7 @@ def indexed_by_cell(table: pd.DataFrame) -> pd.DataFrame:
 
     @cache
     def merit(name: str) -> tuple[bool, bool, bool, int]:
+        """In order of weight: mostly distinct values, text, a name such as "barcode", the most distinct values."""
         distinct = table[name].drop_duplicates()
         return 2 * len(distinct) > len(table), not _are_numbers(distinct[:1000]), bool(CELL.search(name)), len(distinct)
 

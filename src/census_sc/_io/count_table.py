@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
-from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -28,13 +27,15 @@ _SWAP = str.maketrans(",.", ".,")  # beside decimal commas a point separates tho
 
 @dataclass(frozen=True)
 class _Layout:
-    """`header` is the number of the line with the `names`; `is_value` marks the columns of expression."""
+    """How a table is laid out, as judged from its first lines."""
 
     path: Path
     separator: str
     header: int
+    """The number of the line with the columns' `names`."""
     names: np.ndarray
     is_value: np.ndarray
+    """For each column, whether it holds expression."""
     genes_are_rows: bool
     decimal_comma: bool
 
@@ -51,12 +52,9 @@ def read_counts(path: Path) -> AnnData:
 
 
 def _refuse_thousands_points(path: Path, separator: str, values: np.ndarray) -> None:
-    """Among whole numbers, 1.200 may be a thousand and two hundred, unless the table has other kinds of decimals."""
-    if (
-        separator == ","
-        or not 0 < 2 * np.count_nonzero(values != np.rint(values)) < len(values)
-        or values.max() >= 1000
-    ):
+    """Raise if all decimals look like 1.200, which in a table of counts may mean one thousand two hundred."""
+    is_mostly_whole = 0 < 2 * np.count_nonzero(values != np.rint(values)) < len(values)
+    if separator == "," or not is_mostly_whole or values.max() >= 1000:
         return
     decimal = re.compile(rf"(?<={separator})[ \"]*(\d+\.\d+)[ \"]*(?={separator}|$)")
     found = ((number, text) for number, line in delimited.lines(path) for text in decimal.findall(line))
@@ -81,7 +79,8 @@ def _read_wide(layout: _Layout) -> AnnData:
         obs, var = axes.indexed_by_cell(beside), axes.typed(pd.DataFrame(notes, index=above, dtype=object))
         adata = AnnData(matrix, obs=obs, var=var)
     cells = "columns" if layout.genes_are_rows else "rows"
-    described = f", with {suggest.listing(obs.columns, 5)} in obs" if len(obs.columns) else ""
+    others = [*obs.columns, *var.columns]
+    described = f", described by {suggest.listing(others, 5)}" if others else ""
     logger.info(f"Read {layout.path.name} as {adata.n_obs:,} cells ({cells}) by {adata.n_vars:,} genes{described}.")
     return adata
 
@@ -92,7 +91,8 @@ def _share_of_numbers(fields: list[str] | np.ndarray) -> float:
 
 
 def _layout(path: Path, separator: str, head: dict[int, list[str]]) -> _Layout:
-    width = mode(map(len, reversed(head.values())))
+    """Find the header and the columns of expression in `head`, the fields of the first lines by their numbers."""
+    width = delimited.usual_width(head)
     body = {line: fields for line, fields in head.items() if len(fields) == width and _share_of_numbers(fields) > 0.3}
     if not body:
         raise ValueError(
@@ -101,11 +101,9 @@ def _layout(path: Path, separator: str, head: dict[int, list[str]]) -> _Layout:
         )
     grid = np.array(list(body.values()), dtype=object)
     is_number = np.array([_share_of_numbers(column) >= 0.5 or not any(column) for column in grid[-5:].T])
-    # Titles and the names of groups leave gaps. Where nothing else is full, the first row of numbers names the cells.
-    filled = {line: sum(map(bool, fields)) for line, fields in head.items() if line < min(body)}
-    full = [
-        line for line in filled if filled[line] >= max(is_number.sum() - 2, width * 0.6) and head[line][0][:2] != "##"
-    ]
+    # The header is a nearly full line, which a title is not. If there is none, the cells are named by numbers.
+    above = {line: fields for line, fields in head.items() if line < min(body) and not fields[0].startswith("##")}
+    full = [line for line in above if sum(map(bool, above[line])) >= max(is_number.sum() - 2, width * 0.6)]
     header = max(full, key=lambda line: len(set(head[line])), default=min(body))
     names = [clean(name) for name in head[header]]
     if header in body:
@@ -120,9 +118,7 @@ def _layout(path: Path, separator: str, head: dict[int, list[str]]) -> _Layout:
     if is_value.all() and not axes.n_genes(names[1:]):
         is_value[0] = False  # numbers in place of the genes' names
     genes_are_rows = _genes_are_rows(path, names, grid[:, ~is_value], is_value)
-    is_value &= (
-        np.array([not axes.DESCRIBES.fullmatch(n) for n in names]) if genes_are_rows else ~axes.descriptors(names)
-    )
+    is_value &= [not axes.DESCRIBES_GENES.fullmatch(n) for n in names] if genes_are_rows else ~axes.descriptors(names)
     if not is_value.any():
         raise ValueError(f"{path} has no named column of numbers. Give it a column for each cell or gene.")
     values, numbers = (" ".join(grid[:, kind][:, :5000].ravel()) for kind in (is_value, is_number))
@@ -131,7 +127,7 @@ def _layout(path: Path, separator: str, head: dict[int, list[str]]) -> _Layout:
 
 
 def _genes_are_rows(path: Path, names: list[str], texts: np.ndarray, is_value: np.ndarray) -> bool:
-    """By the share of names that are genes. Failing that they are, as is usual, unless the rows are barcodes."""
+    """The axis with more gene names holds the genes. With no known gene it is the rows, unless those are barcodes."""
     above = [name for name, value in zip(names, is_value, strict=True) if value]
     across = axes.n_genes(above) / max(1, len(above))
     down = max(map(axes.n_genes, texts.T), default=0) / len(texts)
@@ -145,6 +141,7 @@ def _genes_are_rows(path: Path, names: list[str], texts: np.ndarray, is_value: n
 
 def _read_body(layout: _Layout) -> tuple[sparse.csr_matrix, pd.DataFrame, dict[str, np.ndarray]]:
     """The values, made sparse block by block; the text beside them; and the rows of text that describe the columns."""
+    # A line is parsed as one record, which has a field for each run of neighbouring columns of numbers or of text.
     runs = [(is_value, len(list(run))) for is_value, run in groupby(layout.is_value)]
     record = np.dtype([(f"run{i}", np.float32 if is_value else object, (n,)) for i, (is_value, n) in enumerate(runs)])
     matrices: list[sparse.csr_array] = []
@@ -163,7 +160,7 @@ def _read_body(layout: _Layout) -> tuple[sparse.csr_matrix, pd.DataFrame, dict[s
             np.asarray_chkfinite(values.data)
         except ValueError:
             if len(block) == 1:
-                notes.update(_note(layout, *block[0], is_first=not matrices))
+                notes.update(_as_note(layout, *block[0], is_first=not matrices))
             else:  # halve the block until the odd lines are found
                 parse(block[: len(block) // 2])
                 parse(block[len(block) // 2 :])
@@ -187,28 +184,25 @@ def _read_body(layout: _Layout) -> tuple[sparse.csr_matrix, pd.DataFrame, dict[s
     return (matrix[~is_total], beside[~is_total], notes) if is_total.any() else (matrix, beside, notes)
 
 
-def _note(layout: _Layout, number: int, line: str, *, is_first: bool) -> dict[str, np.ndarray]:
-    """A line that does not hold plain numbers must describe the columns, as a row of labels does."""
-    fields = np.array(
-        [clean(f) for f in next(csv.reader([line.strip("\n")], delimiter=layout.separator))], dtype=object
-    )
+def _as_note(layout: _Layout, number: int, line: str, *, is_first: bool) -> dict[str, np.ndarray]:
+    """The name and values of a line that is not plain numbers, such as a row of labels. Raises if it should be."""
+    (fields,) = csv.reader([line.strip("\n")], delimiter=layout.separator)
     if len(fields) != len(layout.names):
         raise ValueError(
             f"Line {number} of {layout.path} has {len(fields):,} values, but the header has {len(layout.names):,}. "
             "Remove the line if it is a note; otherwise the file is cut short, or a value holds the separator."
         )
-    names, values = [name for name in fields[~layout.is_value] if name], fields[layout.is_value]
+    texts = np.array(list(map(clean, fields)), dtype=object)
+    names, values = [name for name in texts[~layout.is_value] if name], texts[layout.is_value]
     if layout.genes_are_rows:
-        describes = not any(map(axes.may_be_gene, names)) and (
-            number <= layout.header + HEAD_LINES or _share_of_numbers(values) < 0.9
-        )
+        is_plausible = number <= layout.header + HEAD_LINES or _share_of_numbers(values) < 0.9
+        describes = is_plausible and not any(map(axes.may_be_gene, names))
     else:
         describes = is_first and not any(map(NUMBER.fullmatch, values))
     if describes:
         return {names[0] if names else f"line {number}": values} if any(values) else {}
-    plain = re.compile(
-        r"[+-]?(\d+X?\d*|X\d+)([eE][+-]?\d\d?)?".replace("X", "," if layout.decimal_comma else r"\."), re.ASCII
-    )
+    point = "," if layout.decimal_comma else r"\."
+    plain = re.compile(rf"[+-]?(\d+{point}?\d*|{point}\d+)([eE][+-]?\d\d?)?", re.ASCII)
     bad = next((i for i, value in enumerate(values) if not plain.fullmatch(value)), 0)
     raise ValueError(
         f"Line {number} of {layout.path} has {values[bad]!r} under {layout.names[layout.is_value][bad]!r}, where a "

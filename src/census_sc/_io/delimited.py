@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
+from statistics import mode
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ TOTALS = frozenset({"Total", "total", "TOTAL", "Totals", "Grand Total", "Sum", "
 NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d\.?(e[+-]?\d+)?\s*", re.IGNORECASE)
 TEXT_TABLE = re.compile(r"(.*)\.(?:csv|tsv|txt|tab|dge|st)(?:\.gz)?", re.IGNORECASE)
 
-_EMPTY = re.compile(r'sep=|```|[\s,;"]*$')  # with Excel's hint and the fences of a pasted block
+_EMPTY = re.compile(r'sep=|```|[\s,;"]*$')  # also Excel's line "sep=;" and the fences of a pasted block
 
 
 def clean(text: str) -> str:
@@ -27,7 +28,7 @@ def clean(text: str) -> str:
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that hold anything, each after its number."""
+    """The number and text of each line that is not empty."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
             yield from ((number, line) for number, line in enumerate(file, 1) if not _EMPTY.match(line))
@@ -38,14 +39,14 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def first_line(path: Path) -> str:
-    """Of a file of text; "" for anything else."""
+    """The first line of a text file; "" for a binary file, a folder or a file that cannot be read."""
     with suppress(OSError, ValueError):
-        return next(("" if "\0" in line else line for _, line in lines(path)), "") if path.is_file() else ""
+        return next(("" if "\0" in line else line for _, line in lines(path)), "")
     return ""
 
 
 def separator_of(path: Path, *, spaces: bool = False) -> str:
-    """The separator that most of the first lines have. With `spaces`, R's space serves where no other does."""
+    """The separator that most of the first lines have. With `spaces` it may be a space, as R's write.table uses."""
     head = [re.sub(r'"[^"]*"', "", line) for _, line in islice(lines(path), HEAD_LINES)]
     found = {choice: sum(choice in line for line in head) for choice in "\t;,"}
     best = max(found, key=found.__getitem__)
@@ -68,6 +69,11 @@ def rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise ValueError(f"Line {number} of {path} is broken ({error}). Check its quotes.") from error
     if not number:
         raise ValueError(f"{path} is empty. Save it again.")
+
+
+def usual_width(rows: dict[int, list[str]]) -> int:
+    """The commonest number of fields; in a tie that of the later rows, since titles come first."""
+    return mode(map(len, reversed(rows.values())))
 
 
 def padded(rows: Iterable[list[str]], gap: str | None = None) -> pd.DataFrame:

@@ -36,9 +36,7 @@ _OTHER_STORES = {
 
 def read(path: StrPath, *, in_memory: bool = False) -> Any:
     """An AnnData or MuData. Unless `in_memory`, the large matrices of an AnnData file are left on disk."""
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist. Give the path of {_FORMATS}.")
+    path = _existing(path)
     if path.is_dir() and not is_zarr(path):
         path = folders.matrix_in(path)
         logger.info(f"Reading {path}")
@@ -49,7 +47,7 @@ def read(path: StrPath, *, in_memory: bool = False) -> Any:
             return read_cells(path)
         if path.is_dir() or h5py.is_hdf5(path):
             return _read_store(path, in_memory)
-        path.open("rb").close()  # a file that is closed to us says so
+        path.open("rb").close()  # raises if we may not read it
         if path.suffix.lower() in (".h5ad", ".h5mu", ".h5", ".loom"):
             raise OSError(f"{path} is not an HDF5 file, despite its name. Copy, download or unpack it again.")
         if folders.is_matrix_market(path):
@@ -81,21 +79,25 @@ def _read_packed(path: Path) -> Any:
 
 def read_for_cluster(path: StrPath) -> tuple[ad.AnnData, ad.AnnData]:
     """An AnnData file with its matrices left on disk, and a twin of it whose matrices are Dask arrays."""
-    path = Path(path).expanduser().resolve()  # workers have working directories of their own
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist. Give the path of an .h5ad or a .zarr.")
-    if not (is_zarr(path) or h5py.is_hdf5(path)) or not _is_current(root := _open(path)):
+    path = _existing(path).resolve()  # workers have working directories of their own
+    if not (is_zarr(path) or h5py.is_hdf5(path)) or not _is_anndata(root := _open(path)):
         raise ValueError(f"A cluster reads an AnnData in an .h5ad or a .zarr, and {path} is not one. Convert it first.")
     with _quietly():
         data = on_disk.open_anndata(root)
         return data, on_disk.as_dask(data)
 
 
+def _existing(path: StrPath) -> Path:
+    if not (path := Path(path).expanduser()).exists():
+        raise FileNotFoundError(f"{path} does not exist. Give the path of {_FORMATS}.")
+    return path
+
+
 def _open(path: Path) -> Any:
     return zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
 
 
-def _is_current(root: Any) -> bool:
+def _is_anndata(root: Any) -> bool:
     return bool(root.attrs.get("encoding-type") == "anndata")
 
 
@@ -118,12 +120,12 @@ def _read_store(path: Path, in_memory: bool) -> Any:
 
 
 def _read_known(path: Path, root: Any, in_memory: bool) -> Any:
-    """`None` for an unknown layout. An HDF5 file closes when nothing refers to it any more."""
+    """The cells of an open HDF5 file or zarr store, or `None` if it is laid out in no known way."""
     if "mod" in root:
         import mudata
 
         return mudata.read_zarr(path) if path.is_dir() else mudata.read_h5mu(path)
-    if _is_current(root) and not in_memory and on_disk.matrix_bytes(root) > LARGE_BYTES:
+    if _is_anndata(root) and not in_memory and on_disk.matrix_bytes(root) > LARGE_BYTES:
         return on_disk.open_anndata(root)
     if "obs" in root and "var" in root:
         return ad.read_zarr(path) if path.is_dir() else ad.read_h5ad(path)
@@ -158,11 +160,11 @@ def write(data: Any, path: StrPath, *, nullable_strings: bool = True) -> None:
         with failing_at_the_end(scratch) as stream:
             with h5py.File(stream, "w", userblock_size=0 if is_anndata else 512) as file:
                 fill(file, data)
-            if not is_anndata:
+            if not is_anndata:  # an .h5mu starts with this mark
                 stream.seek(0)
                 stream.write(b"MuData (format-version=0.1.0;creator=census_sc)")
 
 
 def _quietly() -> AbstractContextManager[None]:
-    """Repeated names are handled, and the libraries' notes on formats and coming changes are not for our users."""
+    """Hide the libraries' warnings on formats, coming changes and repeated names, none of which users can act on."""
     return warnings.catch_warnings(action="ignore")

@@ -19,9 +19,10 @@ _MATRICES = (
     re.compile(r".*\.(h5ad|h5mu|loom)", re.IGNORECASE),
 )
 _UNFILTERED = re.compile(r"(?<![a-z])(raw|unfiltered)(?![a-z])", re.IGNORECASE)
+# Matrices that hold only a part of the counts, such as those for RNA velocity.
 _PARTIAL = re.compile(r"(.*\.)?((un)?spliced|ambiguous|mature|nascent|nucleus|cell)\.mtx.*|UniqueAndMult.*")
-# The last of these words in its name says what a file lists, and an earlier one in a list is preferred. Pipelines
-# differ in which axis they call the rows, which the names themselves then settle.
+# The words by which a file's name says what it lists, from the best. Pipelines differ in what they call the rows, so
+# `read_mtx` swaps the two files if their content says so.
 _LISTS = {
     "genes": "features genes gene feature genenames geneinfo var cols colnames col coldata".split(),
     "cells": "barcodes barcode cells cell cellnames cellinfo obs rows rownames row rowdata metadata".split(),
@@ -36,12 +37,12 @@ _CELL_TABLES = {
 
 
 def is_matrix_market(path: Path) -> bool:
-    """By its name, or else by its first line."""
+    """Whether a file is in the Matrix Market format, by its name or else by its first line."""
     return bool(MATRIX_MARKET.fullmatch(path.name)) or first_line(path).startswith("%%MatrixMarket")
 
 
 def matrix_in(folder: Path) -> Path:
-    """The one matrix of a run: the nearest to `folder` of the filtered ones, or else of the others."""
+    """The matrix of a run. Preferred, in this order, is one that is filtered, near `folder`, and of all counts."""
     found: dict[tuple[bool, int, bool, int], list[Path]] = {}
     for depth in range(MAX_DEPTH + 1):
         for path in folder.glob("*/" * depth + "[!.]*.*"):
@@ -52,9 +53,7 @@ def matrix_in(folder: Path) -> Path:
         if found and not min(found)[0]:
             break
     if not found:
-        raise FileNotFoundError(
-            f"{folder} is neither a zarr store nor a run's folder with a matrix. Give one, or a file."
-        )
+        raise FileNotFoundError(f"{folder} is neither a zarr store nor a run's folder with a matrix. Name a file.")
     if len(best := sorted(found[min(found)])) > 1:
         names = suggest.listing(path.relative_to(folder) for path in best)
         raise ValueError(f"{folder} holds several matrices: {names}. Give the path of one.")
@@ -72,16 +71,15 @@ def list_beside(matrix: Path, kind: str) -> Path:
     ranked = []
     siblings = [path for path in matrix.parent.iterdir() if path.name[0] != "."]
     for path in siblings:
-        role = ["metadata" * ("metadata" in words(path)), *(word for word in words(path) if word in roles)][-1]
+        said = [word for word in words(path) if word in roles]
+        role = said[-1] if said else "metadata" if "metadata" in words(path) else None
         is_text = TEXT_TABLE.fullmatch(path.name) or ".mtx_" in path.name or (not path.suffix and path.is_file())
         if role in _LISTS[kind] and is_text and path != matrix:
             shared = len(set(words(path)) & set(words(matrix)) - {"gz"} - roles)
             ranked.append((len(set(words(path)) - neutral), -shared, _LISTS[kind].index(role), path))
-    # Words of its own may name another sample, unless there is no other.
+    # Beside several matrices, a file whose name has words that this matrix's lacks may be another sample's.
     if not ranked or (min(ranked)[0] and sum(bool(MATRIX_MARKET.fullmatch(path.name)) for path in siblings) > 1):
-        raise FileNotFoundError(
-            f"There is no {_LISTS[kind][0]}.tsv or the like beside {matrix}. Put it in the same folder."
-        )
+        raise FileNotFoundError(f"There is no {_LISTS[kind][0]}.tsv or the like beside {matrix}. Put it there.")
     return min(ranked)[-1]
 
 
@@ -98,7 +96,7 @@ def cell_table_beside(matrix: Path) -> Path | None:
 
 
 def files_read(path: Path) -> list[Path]:
-    """All that is read when `path` is, as far as it can be found."""
+    """The files that reading `path` would open, such as the lists beside a matrix, as far as they can be found."""
     files = [path]
     with suppress(OSError, ValueError):
         files.append(matrix := matrix_in(path) if path.is_dir() else path)

@@ -16,6 +16,7 @@ from anndata.utils import make_index_unique
 from scipy import sparse
 from scipy.io import mmread
 
+from census_sc._core.numeric.parallel import blocks
 from census_sc._data.matrix.storage import from_dense
 
 from . import axes, delimited, folders
@@ -35,6 +36,7 @@ def read_mtx(path: Path) -> AnnData:
     except (ValueError, EOFError, OSError, zlib.error) as error:
         raise ValueError(f"{path} is cut short, or is not in the Matrix Market format: {error}") from error
     ways = [matrix, matrix.T] if _CELLS_ARE_ROWS.search(path.name) else [matrix.T, matrix]
+    # A list that is one line too long has a header.
     fitting = (way for way in ways if {len(cells) - way.shape[0], len(genes) - way.shape[1]} <= {0, 1})
     exact = (way for way in ways if way.shape == (len(cells), len(genes)))
     if (matrix := next(exact, next(fitting, None))) is None:
@@ -76,40 +78,39 @@ def read_tenx(file: h5py.File) -> AnnData:
     parts = []
     for group in tenx_groups(file):
         n_genes, n_cells = map(int, group["shape"])
-        values = (
-            group["data"].astype(np.float32)[:],
-            group["indices"].astype(np.int32)[:],
-            group["indptr"][:].astype(int),
-        )
-        described = (
-            group["features"] if "features" in group else {name: group[name] for name in ("genes", "gene_names")}
-        )
-        var = _columns(described, n_genes).rename(columns=_TENX_COLUMNS)
-        var = var if "features" in group else var.assign(genome=group.name[1:])
+        values = group["data"].astype("f4")[:], group["indices"].astype("i4")[:], group["indptr"][:].astype(int)
+        var = _columns(group.get("features", group), n_genes).rename(columns=_TENX_COLUMNS)
+        if "features" not in group:
+            var = var[["gene_ids", "name"]].assign(genome=group.name[1:])
         obs = pd.DataFrame(index=_text(group["barcodes"]))
         parts.append(AnnData(sparse.csr_matrix(values, (n_cells, n_genes)), obs=obs, var=var.set_index("name")))
-    if len(parts) > 1:
-        parts = [concat(parts, axis=1, join="outer")]
-    return _assembled(parts[0].X, parts[0].obs, parts[0].var)
+    whole = concat(parts, axis=1, join="outer") if len(parts) > 1 else parts[0]
+    return _assembled(whole.X, whole.obs, whole.var)
 
 
 def read_loom(file: h5py.File) -> AnnData:
     """The main matrix of a loom file, which is dense, with its attributes."""
-    matrix, step = file["matrix"], max(64, 2**24 // max(1, file["matrix"].shape[1]))
-    values = sparse.vstack([from_dense(matrix[start : start + step]) for start in range(0, len(matrix), step)])
+    matrix = file["matrix"]
     var, obs = (_columns(file[name], n) for name, n in zip(("row_attrs", "col_attrs"), matrix.shape, strict=True))
     name = next((name for name in ("CellID", "obs_names", "cell_names") if name in obs), None)
     obs = axes.typed(obs.set_index(name).rename_axis(None)) if name else axes.indexed_by_cell(obs)
     name = next((name for name in ("Gene", "var_names") if name in var), None)
     var = axes.typed(var.set_index(name)) if name else axes.indexed_by_gene(var)
-    return _assembled(sparse.csr_matrix(values.T), obs, var)
+    return _assembled(sparse_by_blocks(matrix).T.tocsr(), obs, var)
+
+
+def sparse_by_blocks(dense: Any) -> sparse.csr_matrix:
+    """A dense matrix as a sparse one, without a dense copy of all of it."""
+    parts = blocks(max(1, len(dense)), max(64, 2**22 // max(1, dense.shape[1])))  # loom compresses 64 rows together
+    return sparse.csr_matrix(sparse.vstack([from_dense(dense[rows]) for rows in parts]))
 
 
 def _text(dataset: h5py.Dataset) -> list[str]:
     return [value.decode() if isinstance(value, bytes) else str(value) for value in dataset[:].tolist()]
 
 
-def _columns(group: Any, length: int) -> pd.DataFrame:
+def _columns(group: h5py.Group, length: int) -> pd.DataFrame:
+    """The group's arrays of that length, as a table of text."""
     kept = {name: part for name, part in group.items() if getattr(part, "shape", None) == (length,) and name[0] != "_"}
     return pd.DataFrame({name: _text(part) for name, part in kept.items()}, index=range(length), dtype=object)
 

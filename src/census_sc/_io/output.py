@@ -25,6 +25,7 @@ def is_zarr(path: Path) -> bool:
 
 
 def _is_plain_store(folder: Path) -> bool:
+    """Whether a folder holds one AnnData and nothing else, so that an output may replace it."""
     parts = {entry.name for entry in folder.iterdir() if not entry.name.startswith((".z", ".DS_Store"))}
     return folder.suffix.lower() == ".zarr" and is_zarr(folder) and {"obs", "var"} <= parts <= _STORE_PARTS
 
@@ -82,7 +83,10 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
 
 
 class _PatientFile(io.FileIO):
-    """Drops all writes after one has failed. Reading then fails, since HDF5 would crash on what it found."""
+    """Keeps the first error of a write, and pretends that it and all later writes succeeded.
+
+    After that, reading raises the error, since HDF5 would crash on the half-written file.
+    """
 
     error: OSError | None = None
 
@@ -110,7 +114,7 @@ class _PatientFile(io.FileIO):
 
 @contextmanager
 def failing_at_the_end(path: Path) -> Iterator[io.BufferedRandom]:
-    """A new file for HDF5, which crashes the process if it learns that a write failed, as on a full disk."""
+    """A new file that raises a failed write, as on a full disk, only on closing. HDF5 would crash if it were told."""
     file = _PatientFile(path, "w+")
     try:
         with io.BufferedRandom(file) as stream:
@@ -122,7 +126,7 @@ def failing_at_the_end(path: Path) -> Iterator[io.BufferedRandom]:
 
 @contextmanager
 def _before_termination(clear: Callable[[], None], message: str) -> Iterator[None]:
-    """SIGTERM ends Python without running `finally`. A program that handles the signal itself is left to do so."""
+    """Run `clear` on SIGTERM, which ends Python without running `finally`, unless the program has its own handler."""
 
     def stop(*_: object) -> None:
         logger.error(message)

@@ -21,7 +21,7 @@ _UNPACK: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": 
 # rdata has no error of its own: damaged input ends in whichever of these it meets first.
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, AssertionError, struct.error, lzma.LZMAError, zlib.error)
 _PIECE = 2**24
-# The codes of environments that rdata does not know, and of one that R stores in the same way.
+# R's codes for kinds of environment that rdata does not know, each with a known type that is stored in the same way.
 _ENVIRONMENTS = {247: RObjectType.NAMESPACE, 248: RObjectType.NAMESPACE, 250: RObjectType.BASEENV, 252: RObjectType.NIL}
 
 
@@ -94,9 +94,7 @@ def read_r(path: Path) -> Any:
             stream.read(1)  # at its end the checksum of the compression is tested
             return _convert(tree)
         except (NotImplementedError, RecursionError) as error:
-            raise ValueError(
-                f"{path} holds a kind of R object that cannot be read ({error}). Save less in it."
-            ) from error
+            raise ValueError(f"{path} holds an R object that cannot be read ({error}). Save less in it.") from error
         except _DAMAGE as error:
             raise ValueError(
                 f"{path} is damaged or is not an R data file ({error}). Pass a file written by R's saveRDS() or save()."

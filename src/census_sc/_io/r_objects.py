@@ -10,9 +10,9 @@ from scipy import sparse
 
 from census_sc._core.messages import logger
 from census_sc._data import suggest
-from census_sc._data.matrix.storage import from_dense
 
 from . import axes
+from .matrices import sparse_by_blocks
 from .r_files import read_r
 
 _EXPRESSION = ("counts", "X", "raw", "logcounts", "normcounts", "tpm", "cpm")  # assays, from the best
@@ -22,11 +22,10 @@ def read_cells(path: Path) -> AnnData:
     """The counts of the one object in the file, with its metadata in `obs` and its embeddings in `obsm`."""
     content = read_r(path)
     if not _holds_cells(content):
-        listed = (
-            content if isinstance(content, dict) else dict(enumerate(content, 1)) if isinstance(content, list) else {}
-        )
-        found = {name: item for name, item in listed.items() if "class" not in listed and _holds_cells(item)}
-        found = {name: item for name, item in found.items() if isinstance(item, dict)} or found
+        listed = dict(enumerate(content, 1)) if isinstance(content, list) else content
+        listed = listed if isinstance(listed, dict) and "class" not in listed else {}  # an object's parts are no list
+        found = {name: item for name, item in listed.items() if _holds_cells(item)}
+        found = {name: item for name, item in found.items() if isinstance(item, dict)} or found  # before data frames
         if len(found) != 1:
             held = f"several objects ({suggest.listing(found)})" if found else f"an R {_class_of(content)}"
             raise ValueError(
@@ -54,10 +53,7 @@ def _class_of(value: Any) -> str:
 def _transposed(matrix: Any) -> sparse.csr_matrix:
     """R's genes by cells as cells by genes."""
     if isinstance(matrix, pd.DataFrame | np.ndarray):
-        values = np.asarray(matrix).T
-        step = 1 + 2**22 // max(1, values.shape[1])
-        blocks = [from_dense(values[start : start + step]) for start in range(0, max(1, len(values)), step)]
-        return sparse.csr_matrix(sparse.vstack(blocks))
+        return sparse_by_blocks(np.asarray(matrix).T)
     if not {"Dim", "x"} <= set(matrix or ()):
         raise ValueError(
             f"its matrix is an R {_class_of(matrix)}, whose values are kept elsewhere. "
@@ -71,7 +67,7 @@ def _transposed(matrix: Any) -> sparse.csr_matrix:
 
 
 def _names(matrix: Any) -> list[Any]:
-    """Those of the rows and of the columns, each of which may be `None`."""
+    """The names of a matrix's rows and of its columns. Either may be `None`."""
     if isinstance(matrix, pd.DataFrame):
         return [None if isinstance(index, pd.RangeIndex) else index for index in matrix.axes]
     names = matrix.get("Dimnames", [None, None]) if isinstance(matrix, dict) else [None, None]
@@ -102,6 +98,7 @@ def _embed(adata: AnnData, name: str, points: Any) -> None:
 
 
 def _bare_matrix(matrix: Any) -> AnnData:
+    """A matrix or a data frame, with the genes on whichever axis names more of them."""
     beside = None
     if isinstance(matrix, pd.DataFrame) and len(beside := matrix.select_dtypes(exclude="number").map(str)):
         matrix = matrix.select_dtypes("number")
@@ -123,7 +120,7 @@ def _seurat(seurat: dict[str, Any]) -> AnnData:
     assays = {name: layers for name, assay in seurat["assays"].items() if (layers := _layers(assay))}
     if not assays:
         raise ValueError("no assay has counts or normalised data. Save an object that has them.")
-    # Antibodies may be named like genes, so an assay of a tenth of the genes of another is never taken for the RNA.
+    # An assay with under a tenth of the genes of the largest holds antibodies, which may be named like genes.
     size = {name: axes.n_genes(layers[0][1]) for name, layers in assays.items()}
     derived = {"SCT", "integrated", *(name for name in assays if "SCTModel.list" in seurat["assays"][name])}
     large = [name for name in assays if 10 * size[name] >= max(size.values())]
@@ -159,7 +156,7 @@ def _layers(assay: dict[str, Any]) -> list[tuple[Any, Any, Any]]:
             names = [kind] if kind in names and assay["cells"][kind].all() else names
             axes_of = (assay["features"], assay["cells"])
             layers = [(assay["layers"][name], *(axis.index[axis[name]] for axis in axes_of)) for name in names]
-            if assay["cells"][names].sum(axis=1).max() > 1:  # as when antibodies have a layer; a cell's first is read
+            if assay["cells"][names].sum(axis=1).max() > 1:  # antibodies have a layer, so put the genes' first
                 layers.sort(key=lambda layer: -axes.n_genes(layer[1]))
             return layers
     return []

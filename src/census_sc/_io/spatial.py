@@ -32,15 +32,11 @@ def with_positions(adata: AnnData, matrix: Path) -> AnnData:
         names = axes.indexed_by_cell(table[keys].astype(str)).index
         table = (table if len(keys) > 1 else table.drop(columns=keys)).set_axis(names)
         if not names.is_unique or not adata.obs_names.isin(names).any():
-            raise ValueError(
-                f"{path} does not list each cell of {matrix} once. Put the same run's table there, or none."
-            )
+            raise ValueError(f"{path} does not list each cell of {matrix} once. Remove it, or use this run's own.")
         table = table.reindex(adata.obs_names).rename(columns=lambda name: name.replace("/", "_"))
         for name in table.columns.difference(adata.obs.columns, sort=False):
-            is_number = pd.api.types.is_numeric_dtype(table[name])
-            adata.obs[name] = (
-                table[name].array if is_number else pd.Categorical(table[name].map(str, na_action="ignore"))
-            )
+            is_text = not pd.api.types.is_numeric_dtype(values := table[name])
+            adata.obs[name] = pd.Categorical(values.map(str, na_action="ignore")) if is_text else values.array
     for pair in _COORDINATES:
         if set(pair) <= set(adata.obs):
             adata.obsm["spatial"] = adata.obs[pair].to_numpy(np.float64)

@@ -121,6 +121,8 @@ def write_table(table: pd.DataFrame, path: StrPath, *, protect: bool = True) -> 
 
     With `protect`, text that a spreadsheet would run as a formula gets a leading apostrophe in a CSV or TSV file.
     """
+    if not is_table(path):  # it might be a file of cells, which would be lost
+        raise ValueError(f"Cannot write a table to {path}. End the name with .csv, .tsv or .xlsx.")
     protect &= not workbook.is_workbook(path)
 
     def as_text(value: object) -> object:
@@ -141,6 +143,7 @@ def write_table(table: pd.DataFrame, path: StrPath, *, protect: bool = True) -> 
 
 
 def _refuse(path: StrPath, faulty: pd.DataFrame, fault: str) -> None:
+    """Raise for the first of the `faulty` rows, if any, with its values filled into `fault`."""
     if len(faulty):
         raise ValueError(f"Line {faulty.index[0]} of {path} gives {fault.format_map(faulty.iloc[0])}.")
 
@@ -149,6 +152,7 @@ def _grid(path: Path) -> pd.DataFrame:
     """All rows as text, by line. Rows that are shorter than others end in missing values."""
 
     def restored(field: str) -> str:
+        """Without the apostrophe that `write_table` or a spreadsheet put before it."""
         is_marked = field[:1] == "'" and (field[1:2].isdigit() or _FORMULA.match(field))
         return delimited.clean(field[1:] if is_marked else field)
 
@@ -160,7 +164,7 @@ def _grid(path: Path) -> pd.DataFrame:
 
 
 def _header_line(grid: pd.DataFrame, columns: Sequence[Column]) -> int:
-    """The first line that names the columns. Failing that the first that is nearly full, since titles are not."""
+    """The first line that names all `columns`, or else the first that is nearly full, which a title is not."""
     head = grid.head(HEAD_LINES).fillna("")
     named = head.apply(lambda row: bool(columns) and all(_find(column, row) for column in columns), axis=1)
     filled = (head != "").sum(axis=1)
@@ -174,7 +178,7 @@ def _below(path: Path, grid: pd.DataFrame, top: int, *, any_row_names: bool) -> 
     if body.empty:
         raise ValueError(f"{path} has no rows below its header on line {top}. Save the table again.")
     extra = body.iloc[:, len(names) :] != ""
-    # One value too many on every row is R's row names: row numbers, or in Seurat's markers the gene again.
+    # R writes row names with no name above them. They are row numbers or, in Seurat's markers, the gene again.
     one_more = extra.shape[1] == 1 and extra.any(axis=None) and grid.loc[body.index].notna().all(axis=None)
     if one_more and (any_row_names or all(row[0].isdigit() or row[0].startswith(row[-1]) for row in body.to_numpy())):
         names, extra = ["", *names], extra[[]]
