@@ -200,3 +200,8 @@ def test_check_reports_what_would_be_read(counted, small_model):
     cs.tl.annotate(adata, small_model)
     assert report["genes_matched"] == adata.uns["census"]["input"]["genes_matched"]
     assert "transposed" in cs.pp.check(counted.T, small_model)["problem"]
+
+
+def test_a_column_named_like_the_prefix_is_kept(counted, small_model):
+    cs.tl.annotate(counted, small_model, key_added="type")
+    assert right(counted, "type") > 0.98

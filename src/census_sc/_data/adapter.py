@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 
-from census_sc._data.genes.var_table import genes_of
-from census_sc._data.keys import Keys
-from census_sc._data.lazy import loaded
-
 from . import suggest
+from .genes.var_table import genes_of
+from .keys import Keys
+from .lazy import loaded
 
 _RNA_NAMES = ("rna", "gex", "gene expression", "gene_expression")
 
@@ -53,9 +52,7 @@ class Handle:
                 raise ValueError("copy=True cannot copy a backed file. Leave copy out, or call .to_memory() first.")
             return
         if self.adata.is_view and self.adata.isbacked:
-            raise ValueError(
-                "Results cannot be stored in a view of a backed file. Call .to_memory() on the view first."
-            )
+            raise ValueError("Results cannot be stored in a view of a backed file. Call .to_memory() on it first.")
         if self.mdata is not None:
             if self.mdata.is_view:
                 raise ValueError("Results cannot be stored in a view of a MuData. Call .copy() on the view first.")
@@ -135,14 +132,12 @@ def resolve(data: Any, mod: str | None = None) -> Handle:
     """The AnnData to work on. Of a MuData that is `mod`; by default "rna", else the one with most known genes."""
     if isinstance(data, AnnData):
         if mod is not None:
-            raise ValueError(
-                f"mod={mod!r} was given, but the data are an AnnData, which has no modalities. Leave it out."
-            )
+            raise ValueError(f"mod is {mod!r}, but the data are an AnnData, which has no modalities. Leave it out.")
         return Handle(data)
     if not isinstance(getattr(data, "mod", None), Mapping):
         raise TypeError(
             f"Expected an AnnData or a MuData, not {type(data).__name__}. "
-            "Read a file with anndata.read_h5ad, or wrap a table of cells by genes in anndata.AnnData."
+            "Read a file with cs.read, or wrap a table of cells by genes in anndata.AnnData."
         )
     if mod is None:
         mod = _expression_modality(data.mod)
@@ -158,7 +153,5 @@ def _expression_modality(modalities: Mapping[str, AnnData]) -> str:
     known = {name: genes_of(adata.var).n_recognised for name, adata in modalities.items()}
     best = [name for name in known if 2 * known[name] >= max(known.values())]
     if len(best) != 1:
-        raise ValueError(
-            f"Cannot tell which modality holds gene expression: {suggest.listing(best)}. Name it with mod."
-        )
+        raise ValueError(f"Cannot tell which modality holds the genes: {suggest.listing(best)}. Name it with mod.")
     return best[0]

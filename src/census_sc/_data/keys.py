@@ -56,6 +56,6 @@ class Keys:
         return f"{column}_colors"
 
     def everything(self) -> list[str]:
-        """Each key that annotation may have left in `obs`, `obsm` or `uns`. Copy number stands apart."""
-        names = [name for name in vars(self).values() if name not in (self.cnv, self.cnv_score)]
-        return names + [self.colors(name) for name in names[1:]]
+        """Each key that a new annotation removes. The profiles of `tl.cnv` stay, since they need no labels."""
+        names = [name for name in vars(self).values() if name not in (self.uns, self.cnv, self.cnv_score)]
+        return names + [self.colors(name) for name in names]

@@ -14,13 +14,13 @@ def active_client() -> Any:
 
 
 def scheduler_for(array: Any) -> Any:
-    """The chunks already run in threads or tasks, so Dask needs none, unless the array was persisted on a cluster."""
+    """How to compute a Dask array: on the cluster if it is held there, else on this thread, since we have our own."""
     distributed = sys.modules.get("distributed")
     return active_client() if distributed and distributed.futures_of(array) else "synchronous"
 
 
 def loaded(element: Any) -> Any:
-    """A matrix or a table in memory, which those of `read_lazy` and of backed files are not."""
+    """`element` in memory, if it is a matrix or a table of `read_lazy` or of a backed file; else as it is."""
     if hasattr(type(element), "to_memory"):
         return element.to_memory()
     return element.compute(scheduler=scheduler_for(element)) if hasattr(type(element), "compute") else element

@@ -17,12 +17,7 @@ from .categories import codes_among, nothing, only, overlaid
 from .nodes import NodeTable, dense_rows, spread_rows
 from .quality import Content, Quality
 
-_UNSAID = -1
-
-
-def _taken(columns: Any, rows: NDArray[np.intp]) -> Any:
-    """Some rows of a named tuple of columns."""
-    return columns._make(None if values is None else values[rows] for values in columns)
+_UNSAID = -1  # in place of a `Call`, for a label that says nothing about malignancy
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +46,20 @@ class Labels(NamedTuple):
     """Cells by the nodes below the root: each one's probability given its parent. Only `spread` makes it sparse."""
 
     def take(self, rows: NDArray[np.intp]) -> "Labels":
-        """Those of some cells."""
+        """The labels of some cells."""
         nodes = None if self.nodes is None else dense_rows(self.nodes, rows)
-        return _taken(self._replace(nodes=None), rows)._replace(nodes=nodes)
+        novelty = None if self.novelty is None else self.novelty[rows]
+        return Labels(self.final[rows], self.unsmoothed[rows], self.confidence[rows], novelty, nodes)
 
     def put(self, rows: NDArray[np.intp], part: "Labels") -> "Labels":
-        """Change those at `rows`, in place."""
+        """Overwrite the labels at `rows` with `part`, in place."""
         for name in self._fields:
             if (whole := getattr(self, name)) is not None:
                 whole[rows] = getattr(part, name)
         return self
 
     def spread(self, rows: NDArray[np.intp], n_barcodes: int) -> "Labels":
-        """Those of all barcodes, if these are of the sorted `rows` and the others have none."""
+        """Labels for all barcodes: these at the sorted `rows`, and missing values at the others."""
         if len(rows) == n_barcodes:
             return self
 
@@ -107,12 +103,6 @@ class Malignancy:
     overruled: NDArray[np.bool_] | None = None
     """The cells whose call is the user's."""
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
-        """That of some cells."""
-        names, overruled = (None if values is None else values[rows] for values in (self.own_names, self.overruled))
-        taken = replace(self, calls=self.calls[rows], scores=self.scores[rows], tumour=_taken(self.tumour, rows))
-        return replace(taken, own_names=names, overruled=overruled)
-
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
@@ -135,23 +125,13 @@ class Annotation:
 
     @property
     def cells_without_host(self) -> NDArray[np.bool_]:
-        """The cells whose own genes `Expression` reads: all but a xenograft's host cells."""
+        """The cells without the mouse cells of a xenograft, whose genes are in other columns of the matrix."""
         return self.cells if self.quality is None or self.quality.host is None else self.cells & ~self.quality.host
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
-        """That of some barcodes, without their node probabilities."""
-        return replace(
-            self,
-            labels=self.labels._replace(nodes=None).take(rows),
-            malignancy=self.malignancy and self.malignancy.take(rows),
-            own_types=None if self.own_types is None else self.own_types[rows],
-            quality=self.quality and _taken(self.quality, rows),
-        )
-
     def with_call(self, call: Malignancy | None) -> Self:
-        """With a cancer call that was made on `cells_without_host`. A host cell is never the tumour.
+        """A copy with a new cancer call, in which a xenograft's host cells are normal.
 
-        Where the user overruled an earlier call, or named its cells, that still holds.
+        Where the user overruled an earlier call, or named its malignant cells, that still holds.
         """
         if call and (host := self.cells & ~self.cells_without_host).any():
             calls = np.where(host, np.int8(Call.NORMAL), call.calls)
@@ -203,13 +183,13 @@ class Annotation:
         return self.own_terms.get(name) or self.vocabulary.term_for(name)
 
     def with_types(self, given: pd.Categorical) -> Self:
-        """With the user's type for the cells that have a value in `given`."""
+        """A copy with the user's type wherever `given` has one. Giving the model's own type undoes a correction."""
         types = overlaid(nothing(len(given)) if self.own_types is None else self.own_types, given)
         is_models = codes_among(self.vocabulary.hierarchy.cell_types, types) == self.labels.final
         return replace(self, own_types=only(types, ~is_models | (self.labels.final < 0)))
 
     def with_labels(self, given: pd.Categorical) -> Self:
-        """With the user's label for the cells that have a value in `given`.
+        """A copy with the user's label wherever `given` has one.
 
         The label of a normal type, or of a malignant cell, also overrules the cancer call. A name that says neither,
         such as "clone A", leaves the call as it is.
@@ -225,6 +205,7 @@ class Annotation:
         return replace(self, malignancy=replace(call, own_names=names)).with_types(only(given, ~renamed))
 
     def _call_named(self, name: str) -> int:
+        """The cancer call that a label implies."""
         names, term = self.vocabulary.hierarchy.names, self.term_for(name)
         if name == POSSIBLY_MALIGNANT_CELL:
             return Call.UNCERTAIN

@@ -1,4 +1,4 @@
-"""Categorical columns from codes."""
+"""Categorical columns, built from their codes, since pandas is slow to compare the text of a million cells."""
 
 from collections.abc import Sequence
 
@@ -22,12 +22,12 @@ def categorical(
 
 
 def _coded(codes: NDArray[np.integer], places: NDArray[np.intp], categories: pd.Index) -> pd.Categorical:
-    """`categories[places[codes]]`, with the codes in few bytes from the start."""
+    """`categories[places[codes]]`. Going through pandas first gives the codes their smallest number type."""
     return pd.Categorical.from_codes(pd.Categorical.from_codes(places, categories).codes[codes], categories)
 
 
 def _without_unused(codes: NDArray[np.integer], categories: pd.Index) -> pd.Categorical:
-    """Pandas would sort all the codes to find those in use."""
+    """As `remove_unused_categories`, which would sort all the codes to find those in use."""
     used = np.zeros(len(categories) + 1, bool)
     used[codes] = True
     return _coded(codes, np.append(np.cumsum(used[:-1]) - 1, -1), categories[used[:-1]])

@@ -28,27 +28,6 @@ OWN_LABEL, OWN_CALL = "label", "call"  # the values of the column `corrected`
 
 def to_columns(annotation: Annotation, keys: Keys) -> dict[str, Any]:
     """The `obs` columns. Categories stand in the order of the hierarchy."""
-    if annotation.quality is None:
-        return _derived(annotation, keys)
-    # Empty droplets may be millions, and all have the same values, so the first stands for the others.
-    is_derived = (annotation.quality.content != Content.EMPTY) | (annotation.labels.final >= 0) | _edited(annotation)
-    if is_derived.all():
-        return _derived(annotation, keys)
-    first_empty = is_derived.argmin()
-    is_derived[first_empty] = True
-    rows = np.flatnonzero(is_derived)
-    places = np.full(len(is_derived), first_empty)
-    places[rows] = np.arange(len(rows))
-    return {key: values.take(places) for key, values in _derived(annotation.take(rows), keys).items()}
-
-
-def shown_labels(annotation: Annotation) -> pd.Categorical:
-    """The label that users see."""
-    keys = Keys.under("any")
-    return to_columns(annotation, keys)[keys.cell_type]
-
-
-def _derived(annotation: Annotation, keys: Keys) -> dict[str, Any]:
     labels, vocabulary = annotation.labels, annotation.vocabulary
     hierarchy, nodes = vocabulary.hierarchy, annotation.nodes()
     columns: dict[str, Any] = {
@@ -75,6 +54,12 @@ def _derived(annotation: Annotation, keys: Keys) -> dict[str, Any]:
         kinds = np.where(edited, annotation.overruled, -1)
         columns[keys.corrected] = only(categorical(kinds, [OWN_LABEL, OWN_CALL]), edited)
     return {key: values for key, values in columns.items() if values is not None}
+
+
+def shown_labels(annotation: Annotation) -> pd.Categorical:
+    """The label that users see."""
+    keys = Keys.under("any")
+    return to_columns(annotation, keys)[keys.cell_type]
 
 
 def _add_quality(columns: dict[str, Any], keys: Keys, annotation: Annotation, quality: Quality) -> None:
@@ -126,9 +111,10 @@ def _add_call(columns: dict[str, Any], keys: Keys, annotation: Annotation, call:
 def from_columns(
     obs: pd.DataFrame, keys: Keys, vocabulary: Vocabulary, own_terms: Mapping[str, str], *, renames: bool
 ) -> tuple[Annotation, bool]:
-    """The inverse of `to_columns`, and whether labels were assigned to since, which counts as correcting them.
+    """The inverse of `to_columns`, and whether the stored columns may be out of date.
 
-    The confidence is the model's own only where the label is, and the probabilities of the nodes are not loaded.
+    They are if the user has assigned to the labels, which counts as correcting them. The confidence is read as it is
+    stored, so `Result.restored` is needed to write it again. The probabilities of the nodes are not loaded.
     """
     types = vocabulary.hierarchy.cell_types
     final, unsmoothed = (codes_among(types, as_text(obs[key])) for key in (keys.model_type, keys.cell_type_unsmoothed))
@@ -136,9 +122,7 @@ def from_columns(
     labels = Labels(final, unsmoothed, obs[keys.confidence].to_numpy(np.float32), novelty, None)
     annotation = Annotation(vocabulary, labels, own_terms=own_terms, quality=_read_quality(obs, keys, types))
     if {keys.malignant, keys.malignant_score, keys.normal_type} <= set(obs):
-        annotation = annotation.with_types(
-            _changed(obs[keys.normal_type], to_columns(annotation, keys)[keys.cell_type])
-        )
+        annotation = annotation.with_types(_changed(obs[keys.normal_type], shown_labels(annotation)))
         annotation = replace(annotation, malignancy=_read_call(obs, keys, renames))
     expected = to_columns(annotation, keys)
     edits = _changed(obs[keys.cell_type], expected[keys.cell_type])
@@ -150,7 +134,7 @@ def from_columns(
 
 
 def _read_quality(obs: pd.DataFrame, keys: Keys, types: Sequence[str]) -> Quality | None:
-    """A value that is none of the known ones counts as good."""
+    """The quality flags, if there are any. A value that the user made up counts as good."""
     if keys.quality not in obs:
         return None
     host = (obs[keys.species] == GENOMES[1]).to_numpy(bool) if keys.species in obs else None
@@ -179,7 +163,7 @@ def _changed(stored: pd.Series, expected: pd.Categorical) -> pd.Categorical:
 
 
 def _with_typed_ids(annotation: Annotation, edits: pd.Categorical, ids: pd.Categorical) -> dict[str, str]:
-    """The user's terms, with each id that was assigned together with a label that has none by its name."""
+    """The user's terms. Where they assigned both a label that the ontology lacks and an id, that pair is added."""
     pairs = pd.DataFrame({"label": edits, "id": ids}).dropna().drop_duplicates()
     left_over = {UNKNOWN, *annotation.own_terms.values()}  # from a label that these cells had before
     pairs = pairs[~pairs["id"].isin(left_over)].drop_duplicates("label", keep=False)

@@ -61,9 +61,9 @@ def storable(value: Any) -> Any:
     if isinstance(value, Mapping | pd.DataFrame):
         kept = {name: part for name, part in value.items() if not isinstance(part, list) or part}
         return {str(name): storable(part) for name, part in kept.items() if part is not None}
-    if isinstance(value, pd.Series):
-        return value.to_numpy(None if pd.api.types.is_numeric_dtype(value) else object)
-    return np.array(value, dtype=object) if isinstance(value, list) else value
+    if isinstance(value, pd.Series | list):
+        return (column := pd.Series(value)).to_numpy(None if pd.api.types.is_numeric_dtype(column) else object)
+    return value
 
 
 def find_node(names: Sequence[str], name: str) -> int:
@@ -77,7 +77,7 @@ def find_node(names: Sequence[str], name: str) -> int:
 
 
 def _in_memory(entry: Any) -> Any:
-    """`read_lazy` leaves the arrays of `uns` on disk."""
+    """An entry of `uns` with its arrays loaded, since `read_lazy` leaves them on disk."""
     return {name: _in_memory(value) for name, value in entry.items()} if isinstance(entry, Mapping) else loaded(entry)
 
 
@@ -104,6 +104,7 @@ class Result:
         keys, present = self.keys, self.handle.adata.obs.columns
         obs = pd.DataFrame({name: self.handle.column(name).array for name in astuple(keys) if name in present})
         labels = self.handle.column(keys.cell_type).array
+        # The user may have deleted any column but the label.
         deleted = {keys.cell_type_unsmoothed: labels, keys.confidence: np.nan, keys.cell_type_ontology_term_id: None}
         obs = obs.assign(**{name: stand_in for name, stand_in in deleted.items() if name not in obs})
         nodes = pd.DataFrame(self.record["hierarchy"])
@@ -135,13 +136,13 @@ class Result:
 
     @property
     def _replaced(self) -> NDArray[np.bool_]:
-        """The cells whose stored confidence is missing, or is the score of a call that has since been overruled."""
+        """The cells whose stored confidence is not the model's: it is missing, or is the score of a cancer call."""
         confidence, call = self.annotation.labels.confidence, self.annotation.malignancy
         return np.isnan(confidence) | (call is not None and call.renames and confidence == call.scores)
 
     @cached_property
     def updates(self) -> Entries:
-        """What follows from labels that the user assigned to `obs`: ids, lineages, colours. Empty if there are none."""
+        """The ids, lineages and colours that fit any labels that the user assigned to `obs`; else empty."""
         if not self._read_back[1]:
             return Entries({}, {})
         found = entries(self.restored(), self.keys, self.record)
@@ -188,11 +189,12 @@ class Result:
 
 
 def _runs(handle: Handle) -> list[str]:
+    """The `key_added` of each stored annotation."""
     return [name for name, value in handle.adata.uns.items() if isinstance(value, Mapping) and "hierarchy" in value]
 
 
 def known_cells(handle: Handle) -> NDArray[np.bool_]:
-    """All barcodes, but those in which each stored annotation found no cell."""
+    """A mask of the barcodes that any stored annotation found to be cells; of all barcodes if there is none."""
     results = [Result(handle, Keys.under(key)) for key in _runs(handle)]
     masks = [result.annotation.cells for result in results if result.keys.quality in handle.adata.obs.columns]
     return np.logical_or.reduce(masks) if masks else np.ones(handle.adata.n_obs, bool)
