@@ -1,9 +1,8 @@
 """The specimens: the sets of cells that every step works on, one at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from census_sc._core.numeric.rows import stored_columns
 from census_sc._core.quality.depth import depths
 from census_sc._data.adapter import Handle
 from census_sc._data.matrix.expression import Expression
-from census_sc._data.matrix.workers import CELLS_PER_TASK, Workers
+from census_sc._data.matrix.workers import CELLS_PER_TASK, Pending, Workers
 from census_sc._data.ontology import UNKNOWN, organs
 
 _Survey = tuple[NDArray[np.bool_], NDArray[np.float32]]
@@ -47,8 +46,6 @@ class Specimen:
     """Empty if a tumour is taken to have arisen where it was found."""
     depths: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     """Each cell's number of molecules, which for normalised values is estimated. `surveyed` fills it in."""
-    inferred_organs: tuple[str, ...] = ()
-    """Where the cells' types suggest that they come from, if the user did not say. Several if they fit alike."""
 
     @property
     def origin_organs(self) -> tuple[str, ...]:
@@ -98,11 +95,16 @@ def find_specimens(
 
 def surveyed(specimens: Sequence[Specimen], expression: Expression, n_jobs: int | None) -> list[Specimen]:
     """The specimens with their `detected` genes and `depths`, from one pass over their rows."""
-    workers = Workers(expression.client, expression)
+    workers, parts = Workers(expression.client, expression, n_jobs=n_jobs), [list[_Survey]() for _ in specimens]
     size = CELLS_PER_TASK if workers.client else expression.n_cells
-    parts = [[specimen.rows[part] for part in parallel.blocks(len(specimen.rows), size)] for specimen in specimens]
-    found = workers.results(workers.submit(_survey, expression, rows, n_jobs) for own in parts for rows in own)
-    surveys = (_joined(islice(found, len(own))) for own in parts)
+
+    def tasks(index: int) -> Iterator[Pending]:
+        rows = specimens[index].rows
+        return (workers.submit(_survey, expression, rows[part], n_jobs) for part in parallel.blocks(len(rows), size))
+
+    for index, part in workers.each(tasks, [len(specimen.rows) for specimen in specimens]):
+        parts[index].append(part)
+    surveys = map(_joined, parts)
     return [replace(one, detected=seen, depths=deep) for one, (seen, deep) in zip(specimens, surveys, strict=True)]
 
 

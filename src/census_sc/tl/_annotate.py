@@ -11,7 +11,6 @@ from census_sc._core.numeric.parallel import one_blas_thread
 from census_sc._data.adapter import resolve
 from census_sc._data.keys import Keys
 from census_sc._data.matrix.expression import open_expression
-from census_sc._data.matrix.workers import Workers, threads_for
 from census_sc._data.results.annotation import Annotation
 from census_sc._data.results.stored import entries
 from census_sc._io.output import StrPath
@@ -19,7 +18,7 @@ from census_sc._steps.cancer.plan import plan_cancer
 from census_sc._steps.embedding import ClusteredEmbedding
 from census_sc._steps.labels.allowed import allowed_types
 from census_sc._steps.labels.contours import Contours
-from census_sc._steps.labels.pipeline import Labelling, label_specimens
+from census_sc._steps.labels.pipeline import Finisher, Labelling, label_specimens
 from census_sc._steps.labels.score import Annotator
 from census_sc._steps.labels.stabilize import Smoother, choose_method, users_graph
 from census_sc._steps.quality.barcodes import find_cells, log_counts
@@ -102,7 +101,7 @@ def annotate(
     rng
         A seed or a Generator, for `"contour"` and `cancer="ccle"`. The rest makes no random choice.
     n_jobs
-        Threads; all cores by default, and one for each task on a cluster. The result does not depend on it.
+        Cores to use; all by default, and one for each task on a cluster. The result does not depend on it.
     copy
         Return a changed copy and leave `data` alone.
 
@@ -159,18 +158,17 @@ def annotate(
         record = {"params": params | {"rng": rng if isinstance(rng, int) else None}} | _what_is_read(annotator)
         cells = find_cells(handle, expression, sites, n_jobs)
         plan = plan_cancer(handle, annotator, cells.specimens, cancer, sites, embedding)
-        keep_nodes = node_probabilities or (plan is not None and plan.keeps_labels)
-        threads = threads_for([len(specimen.rows) for specimen in cells.specimens], n_jobs)
-        workers = Workers(expression.client, annotator, None if contours else stabilizer, plan, threads=threads)
-        how = Labelling(annotator, stabilizer, allowed, method == "graph", keep_nodes)
-        labelled = label_specimens(how, cells.specimens, workers)
-        labels = with_host_labels(labelled.labels, how, cells)
+        finisher = Finisher(stabilizer, keep_nodes=node_probabilities or (plan is not None and plan.keeps_labels))
+        workers = expression.workers(annotator, None if contours else finisher, plan, n_jobs=n_jobs)
+        how = Labelling(annotator, finisher, allowed, adaptive=method == "graph")
+        labels, labelled = label_specimens(how, cells.specimens, workers)
+        labels = with_host_labels(labels, how, cells)
         flag_cells(cells, labels.final, expression, n_jobs)
         malignancy, called = call_malignancy(plan, labels, workers) if plan else (None, {})
 
     log_counts(cells.quality)
     annotation = Annotation(model.vocabulary, labels, quality=cells.quality).with_call(malignancy)
-    found = entries(annotation, keys, record | labelled.record | called)
+    found = entries(annotation, keys, record | labelled | called)
     if node_probabilities:
         found.obsm[keys.node_probabilities] = labels.nodes
     if contours:

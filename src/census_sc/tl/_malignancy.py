@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from census_sc._core.numeric.parallel import one_blas_thread
-from census_sc._data.matrix.workers import Workers, threads_for
 from census_sc._data.results.annotation import Annotation, Labels
 from census_sc._data.results.stored import entries, open_result
 from census_sc._io.output import StrPath
@@ -106,8 +105,7 @@ def malignancy(
             raise ValueError("cancer is off, so there is nothing to call. Pass True, 'ccle' or a two-class model.")
         nodes = result.node_table if plan.keeps_labels else None
         labels = _renumbered(annotation, used)._replace(nodes=nodes)
-        threads = threads_for([len(specimen.rows) for specimen in plan.specimens], n_jobs)
-        found, called = call_malignancy(plan, labels, Workers(expression.client, plan, threads=threads))
+        found, called = call_malignancy(plan, labels, expression.workers(plan, n_jobs=n_jobs))
     written = entries(annotation.with_call(found), keys, {**result.record, **called})
     return written.write(handle, drop=[keys.colors(keys.cell_of_origin), keys.state, keys.states], copy=copy)
 

@@ -76,7 +76,7 @@ def run(
 ) -> Iterator[Result]:
     """Yield `work(item)` for each item in order. Few results wait at a time, which bounds memory."""
     threads = thread_count(n_jobs)
-    if _in_task.get() or len(items) == 1 or (threads == 1 and description is None):
+    if _in_task.get() or len(items) <= 1 or (threads == 1 and description is None):
         yield from map(work, items)
         return
     # Not joblib: it polls for results every 10 ms, which is longer than a small sample takes.

@@ -16,6 +16,7 @@ from census_sc._data.genes import Genes
 from .scale import Scale
 from .slots import ONE_SCALE, Slot, choose_slot
 from .storage import Rows
+from .workers import Workers
 
 Result = TypeVar("Result")
 
@@ -66,6 +67,10 @@ class Expression:
     def client(self) -> Any:
         """The Dask client whose workers should read the matrix, or `None`."""
         return self._slot.storage.client
+
+    def workers(self, *shared: Any, n_jobs: int | None) -> Workers:
+        """Where tasks that read the matrix run best."""
+        return Workers(self.client, *shared, n_jobs=n_jobs, forkable=self._slot.storage.forkable)
 
     def read(self, rows: Rows) -> sparse.csr_array:
         """The cells of a slice or of sorted positions, with all columns: float32 values, int32 indices.

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from threading import Lock
 from typing import Any
 
+import h5py
 import numpy as np
 from scipy import sparse
 
@@ -42,6 +43,12 @@ class Storage:
         return active_client() if hasattr(self._matrix, "dask") else None
 
     @property
+    def forkable(self) -> bool:
+        """Whether a forked process can read it. Zarr and Dask may rely on threads or connections, which it lacks."""
+        source = getattr(self._matrix, "group", self._matrix)
+        return sparse.issparse(source) or isinstance(source, np.ndarray | h5py.HLObject)
+
+    @property
     def chunk_rows(self) -> int:
         """How many rows to read at a time."""
         if self._format == "dense":
@@ -58,15 +65,16 @@ class Storage:
     def read(self, rows: Rows, *, check: bool = True) -> sparse.csr_array:
         """Float32 values and int32 indices. A slice of such a matrix in memory shares its arrays.
 
-        Without `check`, such a slice is trusted not to point outside the matrix.
+        Without `check`, a matrix in memory is trusted not to point outside the matrix.
         """
         matrix = self._by_row()
-        if sparse.issparse(matrix) and isinstance(rows, slice):
-            return _csr_rows(matrix, rows, check=check)
+        if sparse.issparse(matrix):
+            whole, part = (matrix, rows) if isinstance(rows, slice) else (matrix[rows], slice(None))
+            return _csr_rows(whole, part, check=check)
         if block := self._dask_block:
             parts = _by_block(np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows, self._edges)
             return self._stacked([_take(block(index), own - self._edges[index]) for index, own in parts.items()])
-        in_memory = sparse.issparse(matrix) or isinstance(matrix, np.ndarray)
+        in_memory = isinstance(matrix, np.ndarray)
         if in_memory or isinstance(rows, slice) or not len(rows) or np.ptp(rows) > SCATTERED * len(rows):
             return _as_csr(matrix[rows])
         spans = _by_block(rows, np.arange(0, self.shape[0], self.chunk_rows)).values()

@@ -1,33 +1,33 @@
-"""Where a step runs: in this process, in threads of it, or on the Dask cluster that holds the matrix."""
+"""Where a step runs: in this process, in threads or copies of it, or on the Dask cluster that holds the matrix."""
 
 import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
 from census_sc._core.numeric import parallel
+from census_sc._core.numeric.processes import can_fork, forked
 
 Pending = Any
 """What `Workers.submit` returns: the result itself, or a future of it."""
 
 CELLS_PER_TASK = 16_000
+MANY_SPECIMENS = 24  # so many pay for starting processes
 FEW_CELLS = 30  # the work on such small specimens is nearly all Python, in which threads only wait for each other
 TASKS_AHEAD = 4  # for each of the cluster's threads; results wait on the workers, so their number is bounded
 
 
 class Workers:
-    """Runs functions on the workers of `client`, or side by side in `threads`, or else at once.
+    """Runs functions on the workers of `client`, to which the `shared` objects travel only once, or else at once.
 
-    The `shared` objects travel to a cluster only once.
+    With no client, `each` uses `n_jobs` cores. `forkable` says that a forked process can read the matrix.
     """
 
-    def __init__(self, client: Any = None, *shared: Any, threads: int = 1) -> None:
-        self.client, self._shared, self._threads = client, shared, threads
-        self._pool = ThreadPoolExecutor(threads) if client is None and threads > 1 else None
+    def __init__(self, client: Any = None, *shared: Any, n_jobs: int | None = 1, forkable: bool = False) -> None:
+        self.client, self._shared, self._n_jobs, self._forkable = client, shared, n_jobs, forkable
 
     @cached_property
     def _parcel(self) -> Any:
@@ -37,7 +37,7 @@ class Workers:
     def submit(self, function: Callable[..., Any], *args: Any) -> Pending:
         """Start `function(*args)`. An argument may be the pending result of an earlier call."""
         if self.client is None:
-            return self._pool.submit(_call_in_thread, function, args) if self._pool else function(*args)
+            return function(*args)
         import distributed
 
         places = {id(value): place for place, value in enumerate(self._shared) if value is not None}
@@ -50,7 +50,7 @@ class Workers:
 
     def result(self, pending: Pending) -> Any:
         """Wait for a call, and raise what it raised."""
-        return pending.result() if self.client or self._pool else pending
+        return pending.result() if self.client else pending
 
     def results(self, calls: Iterable[Pending]) -> Iterator[Any]:
         """The results in order. `calls` should submit lazily: it is read only as far as keeps the workers busy."""
@@ -64,27 +64,41 @@ class Workers:
         while waiting:
             yield self.result(waiting.popleft())
 
+    def each(self, tasks: Callable[[int], Iterable[Pending]], sizes: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """The index of a specimen with each result of its `tasks`, for specimens of these `sizes` in any order.
+
+        Small specimens are worked on side by side. A large one is better split over the threads.
+        """
+        cores = 1 if self.client else min(parallel.thread_count(self._n_jobs), len(sizes))
+        most = min(CELLS_PER_TASK, sum(sizes) / cores * 1.2) if cores > 1 else -1
+        small, owners = [index for index, size in enumerate(sizes) if size <= most], deque[int]()
+
+        def of_large() -> Iterator[Pending]:
+            for index in (index for index, size in enumerate(sizes) if size > most):
+                for task in tasks(index):
+                    owners.append(index)
+                    yield task
+
+        def of_small(index: int) -> list[tuple[int, Any]]:
+            with parallel.as_task():
+                return [(index, result) for result in tasks(index)]
+
+        for result in self.results(of_large()):
+            yield owners.popleft(), result
+        if self._forkable and len(small) >= MANY_SPECIMENS and can_fork():
+            done = forked(of_small, small, min(cores, len(small)))
+        else:
+            done = parallel.run(of_small, small, n_jobs=self._n_jobs if sum(sizes) >= FEW_CELLS * len(sizes) else 1)
+        for results in done:
+            yield from results
+
     def _tasks_ahead(self) -> int:
-        if self.client is None:
-            return TASKS_AHEAD * self._threads if self._pool else 0
-        return TASKS_AHEAD * max(1, sum(self.client.nthreads().values()))
+        return TASKS_AHEAD * max(1, sum(self.client.nthreads().values())) if self.client else 0
 
     def _submit(self, function: Callable[..., Any], *args: Any, name: str) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(function, *args, key=f"{name}-{uuid4().hex}")
-
-
-def threads_for(sizes: Sequence[int], n_jobs: int | None) -> int:
-    """How many specimens of these sizes to work on side by side. A large one is better split over the threads."""
-    threads = min(parallel.thread_count(n_jobs), len(sizes)) if sum(sizes) >= FEW_CELLS * len(sizes) else 1
-    return threads if threads > 1 and max(sizes) <= min(CELLS_PER_TASK, sum(sizes) / threads * 1.2) else 1
-
-
-def _call_in_thread(function: Callable[..., Any], args: Sequence[Any]) -> Any:
-    """Calls start in order, so one that waits for an earlier one cannot block it."""
-    with parallel.as_task():
-        return function(*(arg.result() if isinstance(arg, Future) else arg for arg in args))
 
 
 class _Parcel:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -78,11 +78,6 @@ def find_site(model: Model, shares: NDArray[np.float32], stated: tuple[str, ...]
     return Site(tuple(atlas.organs[index] for index in found), priors, contradicts)
 
 
-def with_site(specimen: Specimen, site: Site | None) -> Specimen:
-    """The specimen with the organs that its cells suggest, unless the user stated some."""
-    return replace(specimen, inferred_organs=site.organs) if site and not specimen.organs else specimen
-
-
 def site_record(
     specimens: Sequence[Specimen], sites: Sequence[Site | None], wished: NDArray[np.integer], types: Sequence[str]
 ) -> dict[str, Any]:
@@ -91,7 +86,8 @@ def site_record(
     `wished` counts such cells, by specimen and type.
     """
     record: dict[str, Any] = {}
-    if inferred := [(one.name, ", ".join(one.inferred_organs)) for one in specimens if one.inferred_organs]:
+    unstated = [(one.name, site) for one, site in zip(specimens, sites, strict=True) if site and not one.organs]
+    if inferred := [(name, ", ".join(site.organs)) for name, site in unstated if site.organs]:
         record["inferred_organs"] = pd.DataFrame(inferred, columns=["sample", "organ"])
         common = Counter(organs for _, organs in inferred).most_common(5)
         listed = "; ".join(organs + f" ({n:,} of the samples)" * (len(specimens) > 1) for organs, n in common)

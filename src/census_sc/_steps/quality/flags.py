@@ -14,7 +14,7 @@ from census_sc._core.quality.doublets import USUAL_RATE, Sample, find_doublets
 from census_sc._core.quality.modules import FIRST_MODULE, plain_slots, slot_count, slot_shares, type_sums, with_modules
 from census_sc._data.genes import Genes
 from census_sc._data.matrix.expression import Expression
-from census_sc._data.matrix.workers import Workers, threads_for
+from census_sc._data.matrix.workers import Pending
 from census_sc._data.results.quality import Content, Quality
 from census_sc._steps.specimen import Specimen
 
@@ -38,9 +38,13 @@ def _flag_all(
     quality: Quality, specimens: Sequence[Specimen], types: NDArray[np.intp], expression: Expression, n_jobs: int | None
 ) -> None:
     typed = [one.part(has_type) for one in specimens if (has_type := types[one.rows] >= 0).any()]
-    workers = Workers(expression.client, expression, threads=threads_for([len(one.rows) for one in typed], n_jobs))
-    calls = (workers.submit(_flag, expression, one, types[one.rows], n_jobs) for one in typed)
-    for specimen, found in zip(typed, workers.results(calls), strict=True):
+    workers = expression.workers(expression, n_jobs=n_jobs)
+
+    def tasks(index: int) -> list[Pending]:
+        return [workers.submit(_flag, expression, typed[index], types[typed[index].rows], n_jobs)]
+
+    for index, found in workers.each(tasks, [len(one.rows) for one in typed]):
+        specimen = typed[index]
         is_open = quality.content[specimen.rows] == Content.GOOD  # doublets of two species are known already
         for name in ("content", "doublet_scores", "second_types"):
             getattr(quality, name)[specimen.rows[is_open]] = getattr(found, name)[is_open]

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from census_sc._core.messages import logger
-from census_sc._data.matrix.workers import Workers
 from census_sc._data.results.annotation import Labels
 from census_sc._data.results.nodes import rows_to_hold
 from census_sc._data.results.quality import Content
@@ -35,7 +34,7 @@ def _label(how: Labelling, cells: Cells) -> Labels:
     assert host is not None
     if any(kind.malignant for kind in model.cell_types):
         raise ValueError("The model has malignant types, and a host cell must not be taken for the tumour.")
-    if not isinstance(how.stabilizer, Smoother):
+    if not isinstance(how.finisher.stabilizer, Smoother):
         raise ValueError("Contours are drawn on the human genes. Pass stabilize='graph' to label the mouse cells too.")
     how = replace(how, annotator=replace(how.annotator, expression=host))
-    return label_specimens(how, cells.hosts, Workers(host.client, how.annotator, how.stabilizer)).labels
+    return label_specimens(how, cells.hosts, host.workers(how.annotator, how.finisher, n_jobs=how.annotator.n_jobs))[0]

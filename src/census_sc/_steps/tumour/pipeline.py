@@ -42,11 +42,13 @@ def call_malignancy(plan: Plan, labels: Labels, workers: Workers) -> tuple[Malig
     # The authors' caller draws contours, whose embedding is kept in this process.
     workers = Workers() if isinstance(plan.caller, PublishedCaller) else workers
 
-    def start(whole: Specimen) -> Pending:
-        typed = whole.part(labels.final[whole.rows] >= 0)
-        return workers.submit(_judge_specimen, plan, typed, labels.take(typed.rows))
+    def tasks(index: int) -> list[Pending]:
+        typed = plan.specimens[index].part(labels.final[plan.specimens[index].rows] >= 0)
+        return [workers.submit(_judge_specimen, plan, typed, labels.take(typed.rows))]
 
-    for whole, (verdict, found) in zip(plan.specimens, workers.results(map(start, plan.specimens)), strict=True):
+    judged = dict(workers.each(tasks, [len(specimen.rows) for specimen in plan.specimens]))
+    for index, whole in enumerate(plan.specimens):
+        verdict, found = judged[index]
         if verdict:
             rows = whole.rows[labels.final[whole.rows] >= 0]
             scores[rows], calls[rows] = verdict.scores, verdict.calls
