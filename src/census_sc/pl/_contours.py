@@ -14,7 +14,7 @@ from census_sc._steps.embedding import stored_contours
 
 from ._canvas import BACKGROUND, Panels, canvas, finish, legend
 from ._cells import distinct_colors, scatter, spread_sample
-from ._outline import is_numbered
+from ._hierarchy import is_numbered
 
 DRAWN_CELLS = 50_000
 MAX_PANELS = 9
@@ -30,7 +30,7 @@ def contours(
     ax: Panels = None,
     show: bool | None = None,
 ) -> Any:
-    """Draw one decision of contour stabilising: the trees' choice, the cluster means, then each round's contours.
+    """Draw one decision of contour stabilising: each cell's own choice, the cluster means, then each round.
 
     Cells that did not reach the node are grey. Of many rounds the first six and the last are drawn, and of many cells
     50,000. The counts in the titles are of all cells.
@@ -54,7 +54,6 @@ def contours(
     if not (steps := history.steps(tree, at)):
         visited = suggest.listing([tree.names[other] for other in np.flatnonzero(history.node_steps)])
         raise ValueError(f"No decision was made at {tree.names[at]!r}. Try {visited or 'another model'}.")
-    # The tree's own colours are alike for siblings, and here siblings are all there is to tell apart.
     sides = [child for child in tree.children(at) if any((step.labels == child).any() for step in steps)]
     colors = distinct_colors([_describe(tree, child) for child in sides])
     of_node = to_rgba_array([BACKGROUND] * (len(tree) + 1))
@@ -75,7 +74,7 @@ def contours(
             panel.autoscale_view()
             moved = np.count_nonzero(labels != steps[index - 1].labels)
             name = f"Round {index - FIRST_CONTOUR_STEP + 1}" if index >= FIRST_CONTOUR_STEP else "Cluster means"
-            panel.set_title(f"{name}: {moved:,} moved" if index else f"Trees alone: {reached.sum():,} cells")
+            panel.set_title(f"{name}: {moved:,} moved" if index else f"Own scores: {reached.sum():,} cells")
         legend(axes[:n_columns][-1], colors)
     return finish(axes, ax, show)
 

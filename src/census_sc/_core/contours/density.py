@@ -1,6 +1,7 @@
 """Where on an embedding a group of cells lives: its kernel density, and the regions that hold nearly all of it."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,22 +90,21 @@ class Territory:
 
     def regions_of(self, points: Floats) -> NDArray[np.int64]:
         """The connected region that each point is in, from 1; 0 outside and in holes. Points lie inside the grid."""
-        from skimage.measure import label
+        from scipy.ndimage import label
 
         excess = self.density - self.level
         out = np.empty(points.shape[1], dtype=np.int64)
-        find_regions(points, self.grid, excess, label(excess > 0, connectivity=1), out)
+        find_regions(points, self.grid, excess, label(excess > 0)[0], out)
         return out
 
     def outlines(self) -> list[Floats]:
         """The contour as closed lines (vertices x 2), which follow the grid's edge where they reach it."""
-        from skimage.measure import find_contours
+        from contourpy import contour_generator
 
-        index = np.arange(self.grid.shape[1])
-        return [
-            np.column_stack([np.interp(line[:, axis] - 1, index, self.grid[axis]) for axis in range(2)])
-            for line in find_contours(np.pad(self.density, 1), self.level)
-        ]
+        x, y = np.pad(
+            self.grid, ((0, 0), (1, 1)), mode="edge"
+        )  # a border of zeros, on the grid's edge, closes each line
+        return cast("list[Floats]", contour_generator(x, y, np.pad(self.density, 1).T).lines(self.level))
 
 
 def territory(points: Floats, grid: Floats) -> Territory | None:

@@ -26,7 +26,7 @@ class Visit(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    """One step at one node. Step 0 is the trees' own choice, 1 follows the cluster means, 2 the first round, ..."""
+    """One step at one node. Step 0 is each cell's own choice, 1 follows the cluster means, 2 the first round, ..."""
 
     labels: NDArray[np.int32]
     """For each cell, the child node that it is assigned to, or -1 if it did not reach the node."""

@@ -32,7 +32,7 @@ def route(
     is_open = np.count_nonzero(hierarchy.below if allowed is None else hierarchy.below[:, allowed], axis=1) > 0
     points = np.ascontiguousarray(embedding.T, dtype=np.float64)
     probabilities = np.clip(scores, 0, 1, dtype=np.float32)
-    leaves, detours = np.zeros((2, n_cells), dtype=np.intp)
+    leaves, detours = np.zeros((2, n_cells), dtype=np.intp)  # detours: how often a cell met a closed branch
 
     def decide(node: int, cells: Integers) -> Integers:
         children = hierarchy.children(node)

@@ -43,14 +43,14 @@ def vote(sides: Integers, groups: Integers) -> Integers:
 def _contour_vote(
     sides: Integers, points: Floats, territories: dict[int, Territory]
 ) -> tuple[Integers, NDArray[np.bool_]]:
-    """New sides, and which cells are in more than one territory."""
+    """Each cell's new side, and a mask of the cells in several territories, where the commonest side wins."""
     claims, claimant = np.zeros((2, len(sides)), dtype=np.int64)
     overlap: Integers = np.zeros_like(claims)  # the same for cells that are in the same region of every territory
     movable = np.zeros(len(sides), dtype=bool)
     for side, land in territories.items():
         regions = land.regions_of(points)
         inside = regions > 0
-        if inside.any():  # a group too small or too tight to be drawn cannot defend itself, so it is left alone
+        if inside.any():  # a side without a territory could only lose cells, so its cells keep their side
             movable |= sides == side
             claims += inside
             claimant[inside] = side
