@@ -54,3 +54,5 @@ def test_benchmark_shows_scores_intervals_times_and_rare_types(blood, legible):
         cs.pl.benchmark(result, metric="macro")
     with pytest.raises(TypeError, match="benchmark"):
         cs.pl.benchmark(result.summary)
+    with pytest.raises(ValueError, match=r"result of cs\.tl\.evaluate"):  # it would pool the methods
+        cs.pl.confusion(result)

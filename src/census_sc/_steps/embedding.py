@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -25,32 +26,30 @@ SAMPLE_CELLS = 10_000
 TILES_PER_ROW = 5
 
 
-def embed(
-    expression: Expression,
-    rng: np.random.Generator,
-    *,
-    rows: NDArray[np.intp] | None = None,
-    n_genes: int = 2000,
-    n_pcs: int = 50,
-    n_neighbors: int = 30,
-    min_dist: float = 0.3,
-    n_jobs: int | None = None,
-) -> tuple[NDArray[np.float32], dict[str, Any]]:
-    """The paper's UMAP, and its entry for `uns`. Only a sample of the cells is ever dense."""
-    if min(n_genes, n_pcs, n_neighbors) < 2:
-        raise ValueError(
-            f"n_genes, n_pcs and n_neighbors are {n_genes}, {n_pcs}, {n_neighbors}. Each must be 2 or more."
-        )
-    if not 0 <= min_dist <= 1:
-        raise ValueError(f"min_dist is {min_dist}, but must lie between 0 and 1.")
-    rows = np.arange(expression.n_cells) if rows is None else rows
-    sample = np.sort(rng.choice(rows, min(len(rows), SAMPLE_CELLS), replace=False))
-    project = PrincipalComponents.fit(expression.read(sample), n_genes, n_pcs)
-    parts = expression.map(lambda chunk, _: project(chunk), rows=rows, n_jobs=n_jobs, description="projecting")
-    components = np.concatenate([part for _, part in parts])
-    params = {"slot": expression.slot, "n_genes": len(project.genes), "n_pcs": components.shape[1]}
-    params |= {"n_neighbors": n_neighbors, "min_dist": min_dist}
-    return umap_layout(components, n_neighbors, min_dist, seed_from(rng)), {"params": params}
+@dataclass(frozen=True)
+class Umap:
+    """The settings of a UMAP. The defaults are the paper's."""
+
+    n_genes: int = 2000
+    n_pcs: int = 50
+    n_neighbors: int = 30
+    min_dist: float = 0.3
+
+    def __post_init__(self) -> None:
+        if min(self.n_genes, self.n_pcs, self.n_neighbors) < 2 or not 0 <= self.min_dist <= 1:
+            raise ValueError(f"Cannot compute {self}. min_dist must lie between 0 and 1, and the rest be 2 or more.")
+
+    def embed(
+        self, expression: Expression, rows: NDArray[np.intp], rng: np.random.Generator, n_jobs: int | None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """The points of the cells at `rows`, and the entry for `uns`."""
+        expression = expression.all_genomes  # or a xenograft's mouse cells would be placed by their ambient RNA
+        sample = np.sort(rng.choice(rows, min(len(rows), SAMPLE_CELLS), replace=False))
+        project = PrincipalComponents.fit(expression.read(sample), self.n_genes, self.n_pcs)
+        parts = expression.map(lambda chunk, _: project(chunk), rows=rows, n_jobs=n_jobs, description="projecting")
+        components = np.concatenate([part for _, part in parts])
+        params = asdict(self) | {"slot": expression.slot, "n_genes": len(project.genes), "n_pcs": components.shape[1]}
+        return umap_layout(components, self.n_neighbors, self.min_dist, seed_from(rng)), {"params": params}
 
 
 def seed_from(rng: np.random.Generator) -> int:
@@ -64,7 +63,7 @@ def embedding_key_in(adata: AnnData, key: str | None) -> str | None:
         if key not in adata.obsm:
             raise suggest.unknown("embedding", key, adata.obsm)
         return key
-    # Concatenating keeps `obsm` but drops `uns`, and embeddings of separate objects do not belong together.
+    # Without its entry in `uns`, as after concatenating, it may be several objects' UMAPs on top of each other.
     if OWN_UMAP in adata.obsm and OWN_UMAP in adata.uns:
         return OWN_UMAP
     return USERS_UMAP if USERS_UMAP in adata.obsm else None
@@ -115,9 +114,7 @@ class ClusteredEmbedding:
     def of(self, rows: NDArray[np.intp], n_types: int) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """The points and clusters of a sample, or of some cells of a sample that has been asked for before."""
         if self.cluster_key and (missing := int((self.clusters[rows] < 0).sum())):
-            raise ValueError(
-                f"obs[{self.cluster_key!r}] has no cluster for {missing:,} cell(s). Run cs.pp.fine_clusters."
-            )
+            raise ValueError(f"{self.cluster_key!r} has no cluster for {missing:,} cell(s). Run cs.pp.fine_clusters.")
         if not self._placed[rows].all():
             points = self.points[rows] if self.embedding_key else self._embed(rows)
             if not self.cluster_key:
@@ -133,7 +130,7 @@ class ClusteredEmbedding:
         """A UMAP within the unit square."""
         with suppress(NoVariationError):
             rng = np.random.default_rng(self._seed)
-            points, self._record = embed(self._expression(), rng, rows=rows, n_jobs=self._n_jobs)
+            points, self._record = Umap().embed(self._expression(), rows, rng, self._n_jobs)
             return (points - points.min(axis=0)).astype(np.float64) / np.ptp(points, axis=0).max()
         return np.zeros((len(rows), 2))
 

@@ -10,7 +10,7 @@ from census_sc._core.numeric.rows import log1p, per_10k
 from census_sc._data.matrix.expression import Expression
 from census_sc._data.matrix.workers import CELLS_PER_TASK, Workers
 
-GROUPS_AT_ONCE = 100  # a group's sums take a number for each gene, so memory would else grow with the groups
+GROUPS_AT_ONCE = 100  # each group takes a sum for each gene, and this bounds their memory
 
 
 def group_markers(
@@ -18,13 +18,10 @@ def group_markers(
 ) -> list[list[str]]:
     """For each group, the genes whose mean log expression most exceeds that of the other cells at the sorted `rows`.
 
-    The lead is weighted by its share of the gene's level, or housekeeping genes would top the list of deep cells.
+    That lead is weighted by its share of the gene's level. Otherwise a group of deep cells gets housekeeping genes.
     """
-    n_groups, symbols, workers = (
-        len(groups.categories),
-        expression.genes.symbols,
-        Workers(expression.client, expression),
-    )
+    n_groups, symbols = len(groups.categories), expression.genes.symbols
+    workers = Workers(expression.client, expression)
     codes = groups.codes.astype(np.intp) % (n_groups + 1)  # cells in no group still count among the others
     sizes = np.bincount(codes, minlength=n_groups + 1)
 

@@ -14,8 +14,7 @@ def pbmc() -> AnnData:
     gives the same labels. `obs["bulk_labels"]` has the study's own labels, `obs["louvain"]` clusters, and
     `obsm["X_umap"]` an embedding.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the age of scanpy's file, and scanpy's own imports
+    with warnings.catch_warnings(action="ignore"):  # about the age of scanpy's file, and scanpy's own imports
         from scanpy.datasets import pbmc68k_reduced
 
         return pbmc68k_reduced()

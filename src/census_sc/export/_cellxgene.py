@@ -20,7 +20,7 @@ from census_sc._data.ontology import UNKNOWN
 from census_sc._data.results.stored import open_result
 from census_sc._io import files
 from census_sc._io.output import StrPath, check_writable
-from census_sc._steps import embedding
+from census_sc._steps.embedding import OWN_UMAP, Umap
 
 TERM_COLUMN = "cell_type_ontology_term_id"
 ORGANISM = "organism_ontology_term_id"
@@ -56,10 +56,8 @@ def cellxgene(
         An AnnData or a MuData that :func:`census_sc.tl.annotate` has labelled.
     path
         The file, ending in ".h5ad".
-    key
-        The `key_added` of that run.
-    mod
-        The modality of a MuData; only that one is written.
+    key, mod
+        The `key_added` and the modality of the annotation. Of a MuData, only that modality is written.
     rng, n_jobs
         The seed and the threads for a UMAP, which is computed if `obsm` has no `X_` embedding.
 
@@ -75,58 +73,41 @@ def cellxgene(
     if Path(path).suffix.lower() != ".h5ad":
         raise ValueError(f"cellxgene reads only .h5ad files, not {path}. End the name with .h5ad.")
     check_writable(path, result.handle.backing_files)
-    adata = result.handle.adata
-    rows = np.flatnonzero(result.annotation.cells)
-    if is_raw := 0 < 2 * len(rows) < adata.n_obs:
-        logger.info(f"Left out the {adata.n_obs - len(rows):,} barcodes that are not cells.")
+    adata, cells = result.handle.adata, result.annotation.cells
+    if is_raw := 0 < 2 * cells.sum() < len(cells):
+        logger.info(f"Left out the {(~cells).sum():,} barcodes that are not cells.")
+    rows = np.flatnonzero(cells) if is_raw else np.arange(len(cells))
 
     def kept(values: Any) -> Any:
-        return values[rows] if is_raw and values is not None else values
+        return values[rows] if is_raw else values  # picking rows would load a matrix that is on disk
 
-    obs = loaded(adata.obs).assign(**result.updates.obs)
-    obs, uns = _annotations(obs.iloc[rows] if is_raw else obs, {**adata.uns, **result.updates.uns}, result.keys)
+    layers = {name: kept(adata.layers[name]) for name in adata.layers if name is not None}
+    matrix = next(iter(layers.values()), None) if x_of(adata) is None else kept(adata.X)
+    if matrix is None:
+        raise ValueError("X is empty, and the viewer shows only X. Pass adata.raw.to_adata().")
+    obs = loaded(adata.obs).assign(**result.updates.obs).iloc[rows]
+    obs, uns = _annotations(obs, {**adata.uns, **result.updates.uns}, result.keys)
     obsm = {name: kept(array) for name in adata.obsm if (array := _as_embedding(name, adata.obsm[name])) is not None}
     if not any(name.startswith("X_") for name in obsm):
         logger.info("The data have no embedding, so a UMAP is computed for the viewer.")
         try:
-            obsm[embedding.OWN_UMAP], _ = embedding.embed(
-                result.expression(), np.random.default_rng(rng), rows=rows if is_raw else None, n_jobs=n_jobs
-            )
+            obsm[OWN_UMAP], _ = Umap().embed(result.expression(), rows, np.random.default_rng(rng), n_jobs)
         except NoVariationError:  # one cell, or copies of it
-            obsm[embedding.OWN_UMAP] = np.zeros((len(obs), 2), dtype=np.float32)
+            obsm[OWN_UMAP] = np.zeros((len(obs), 2), dtype=np.float32)
     if uns.get("default_embedding") not in obsm:
         shown = [name for name in obsm if name.startswith("X_")]
         uns["default_embedding"] = min(shown, key=lambda name: ("umap" not in name.lower(), obsm[name].shape[1]))
-    layers = {name: kept(adata.layers[name]) for name in adata.layers if name is not None}
-    raw = None
-    if adata.raw is not None:
-        raw = {
-            "X": kept(adata.raw.X),
-            "var": _plain_genes(adata.raw.var, "feature_is_filtered"),
-            "varm": dict(adata.raw.varm),
-        }
-    matrix = kept(x_of(adata))
-    if matrix is None and not layers:
-        raise ValueError("X is empty, and the viewer shows only X. Pass adata.raw.to_adata().")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # notes on how anndata stores what it is given
-        shell = AnnData(
-            next(iter(layers.values())) if matrix is None else matrix,
-            obs=obs,
-            var=_plain_genes(adata.var),
-            uns=uns,
-            obsm=obsm,
-            layers=layers,
-            raw=raw,
-            obsp={name: graph[rows][:, rows] if is_raw else graph for name, graph in adata.obsp.items()},
-            varm=dict(adata.varm),
-            varp=dict(adata.varp),
-        )
-    files.write(shell, path, nullable_strings=False)
+    obsp = {name: graph[rows][:, rows] if is_raw else graph for name, graph in adata.obsp.items()}
+    parts = {"obsm": obsm, "obsp": obsp, "varm": dict(adata.varm), "varp": dict(adata.varp), "layers": layers}
+    if (raw := adata.raw) is not None:
+        parts["raw"] = {"X": kept(raw.X), "var": _plain_genes(raw.var, "feature_is_filtered"), "varm": dict(raw.varm)}
+    with warnings.catch_warnings(action="ignore"):  # notes on how anndata stores what it is given
+        exported = AnnData(matrix, obs=obs, var=_plain_genes(adata.var), uns=uns, **parts)
+    files.write(exported, path, nullable_strings=False)
 
 
 def _annotations(obs: pd.DataFrame, uns: Mapping[str, Any], keys: Keys) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """New `obs` and `uns`. Colours follow their categories through each change."""
+    """`obs` and `uns` as the schema wants them. Each category keeps its colour."""
     from matplotlib.colors import is_color_like, to_hex
 
     palettes = {
@@ -186,8 +167,7 @@ def _plain_table(table: pd.DataFrame) -> pd.DataFrame:
         names = pd.Index([str(name) for name in used.categories], dtype=object)
         return pd.Categorical.from_codes(used.codes, make_index_unique(names), ordered=used.ordered)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # says that a suffix such as "-1" was there already
+    with warnings.catch_warnings(action="ignore"):  # says that a suffix such as "-1" was there already
         index = make_index_unique(pd.Index(table.index.to_list(), dtype=object))
     return pd.DataFrame({name: plain(values) for name, values in table.items()}, index=index)
 

@@ -18,12 +18,10 @@ def table(data: Any, path: StrPath, *, key: str = "census", mod: str | None = No
     data
         An AnnData or a MuData that :func:`census_sc.tl.annotate` has labelled.
     path
-        The file. A name with ".tsv" gives tabs, and one that ends in ".gz" is compressed. ".xlsx" gives a workbook,
+        The file: a ".csv" or ".tsv", with ".gz" after it for compression, or an ".xlsx" workbook,
         in which text such as "007" or "1-2" stays text.
-    key
-        The `key_added` of that run.
-    mod
-        The modality of a MuData.
+    key, mod
+        The `key_added` and the modality of the annotation.
     spreadsheet
         In a CSV or TSV file, put an apostrophe before text that a spreadsheet would run as a formula, such as "=A1".
         Other text is always written as it is.

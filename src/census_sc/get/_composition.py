@@ -66,13 +66,10 @@ def composition(
 
 
 def _combined(result: Result, columns: list[str]) -> pd.Categorical:
-    parts = [as_groups(result.column(name)) for name in columns]
-    shape = [len(part.categories) for part in parts]
-    used, codes = np.unique(np.ravel_multi_index([part.codes for part in parts], shape), return_inverse=True)
-    names = zip(
-        *(part.categories[at] for part, at in zip(parts, np.unravel_index(used, shape), strict=True)), strict=True
-    )
-    return pd.Categorical.from_codes(codes, pd.Index([", ".join(name) for name in names]))
+    """A group for each combination of values that occurs."""
+    cells = pd.DataFrame({name: as_groups(result.column(name)) for name in columns})
+    grouped = cells.groupby(list(cells), observed=True)
+    return pd.Categorical.from_codes(grouped.ngroup(), list(map(", ".join, grouped.size().index.to_frame().to_numpy())))
 
 
 def _covariates(result: Result, groups: pd.Categorical) -> pd.DataFrame:

@@ -64,7 +64,7 @@ def labels(
 
 
 def _backed_off(result: Result, rows: NDArray[np.intp], min_confidence: float) -> pd.Categorical:
-    """For each cell, the deepest node on the way to its type that is sure enough."""
+    """For each cell at `rows`, the deepest node on the way to its type that has that probability."""
     if not 0 <= min_confidence <= 1:
         raise ValueError(f"min_confidence is {min_confidence}, but must lie between 0 and 1.")
     hierarchy, nodes, quality = result.hierarchy, result.annotation.nodes()[rows], result.annotation.quality

@@ -53,41 +53,34 @@ def summary(
         The genes whose mean log expression most exceeds that of the other cells, favouring those that the others lack.
     """
     result = open_result(data, key, mod)
-    keys, column, annotation = result.keys, result.column, result.annotation
-    groups = pd.Categorical(column(groupby or keys.cell_type)).remove_unused_categories()
+    keys, annotation, name = result.keys, result.annotation, groupby or result.keys.cell_type
+    groups = pd.Categorical(result.column(name)).remove_unused_categories()
     if not 0 < (n_groups := len(groups.categories)) <= MAX_GROUPS:
-        raise ValueError(
-            f"{len(groups):,} cells are in {n_groups:,} groups. Name a column of 1 to {MAX_GROUPS:,} groups."
-        )
+        raise ValueError(f"{name!r} has {n_groups:,} values. Name a column of 1 to {MAX_GROUPS:,} groups.")
     cells = groups[annotation.cells]
-    shares = _shares(cells, pd.Categorical(column(keys.cell_type))[annotation.cells])
-    table = pd.DataFrame(
-        {"n_cells": cells.value_counts().to_numpy()}, pd.Index(groups.categories, name=groupby or keys.cell_type)
-    )
-    padded = np.pad(shares.to_numpy(), ((0, 0), (0, 2)))
-    ranked = np.argsort(-padded, axis=1, kind="stable")
-    for rank, (label, share) in enumerate([("cell_type", "agreement"), ("runner_up", "runner_up_share")]):
-        values = padded[np.arange(len(table)), ranked[:, rank]]
-        table[label] = np.where(values > 0, np.array([*shares.columns, "", ""], object)[ranked[:, rank]], "")
-        table[share] = values
-    means: dict[str, Any] = {
-        "confidence": column(keys.confidence) if keys.confidence in result.handle.adata.obs.columns else None,
+    table = pd.DataFrame({"n_cells": cells.value_counts().to_numpy()}, pd.Index(groups.categories, name=name))
+    shares = _shares(cells, pd.Categorical(result.column(keys.cell_type))[annotation.cells])
+    labels, padded = np.array([*shares.columns, "", ""], object), np.pad(shares.to_numpy(), ((0, 0), (0, 2)))
+    first, second = np.argsort(-padded, axis=1, kind="stable")[:, :2].T
+    for label, share, places in (("cell_type", "agreement", first), ("runner_up", "runner_up_share", second)):
+        values = padded[np.arange(n_groups), places]
+        table[label], table[share] = np.where(values > 0, labels[places], ""), values
+    measures: dict[str, Any] = {
+        "confidence": result.column(keys.confidence) if keys.confidence in result.handle.adata.obs.columns else None,
         "novelty": annotation.labels.novelty,
         "malignant_share": annotation.malignancy and annotation.malignant,
     }
-    for name, values in means.items():
-        if values is not None:
-            table[name] = (
-                pd.Series(np.asarray(values)[annotation.cells]).groupby(cells, observed=False).mean().to_numpy()
-            )
+    for measure, of_cell in measures.items():
+        if of_cell is not None:
+            grouped = pd.Series(np.asarray(of_cell)[annotation.cells]).groupby(cells, observed=False)
+            table[measure] = grouped.mean().to_numpy()
     if annotation.quality:
         content = annotation.quality.content
         flagged = count(groups, only(categorical(content, CONTENT_NAMES), content != Content.GOOD))
         table = table.assign(**{f"n_{kind.replace(' ', '_')}": counts.to_numpy() for kind, counts in flagged.items()})
-    common = (
-        _shares(cells, _lineages(annotation)[annotation.cells]).drop(columns=UNKNOWN, errors="ignore") >= MIXED_SHARE
-    )
-    table["mixed_lineages"] = [" + ".join(common.columns[row]) if row.sum() > 1 else "" for row in common.to_numpy()]
+    lineages = _shares(cells, _lineages(annotation)[annotation.cells]).drop(columns=UNKNOWN, errors="ignore")
+    common = (lineages.columns[row >= MIXED_SHARE] for row in lineages.to_numpy())
+    table["mixed_lineages"] = [" + ".join(names) if len(names) > 1 else "" for names in common]
     if n_markers > 0:
         rows = np.flatnonzero(annotation.cells_without_host)
         table["markers"] = list(map(", ".join, group_markers(result.expression(), rows, groups[rows], n_markers)))

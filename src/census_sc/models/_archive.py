@@ -23,7 +23,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, Arit
 
 
 def encode(manifest: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> dict[str, bytes]:
-    """The members of the file."""
+    """The content of each member of the zip file."""
     index = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
     whole = {"format_version": FORMAT_VERSION, **manifest, "arrays": index}
     text = json.dumps(whole, allow_nan=False, default=np.generic.item).encode()
@@ -48,7 +48,7 @@ def _check_sizes(sizes: Mapping[str, int]) -> None:
 @contextmanager
 def reading(path: Path) -> Iterator[dict[str, bytes]]:
     """The members of a file. Any fault in them, here or in the caller's block, becomes a ValueError that names it."""
-    path.open("rb").close()  # a file that is missing or closed to us is not a damaged one
+    path.open("rb").close()  # so that a missing or unreadable file is not called damaged
     try:
         with zipfile.ZipFile(path) as archive:
             _check_sizes({name: archive.getinfo(name).file_size for name in LIMITS})
@@ -65,7 +65,7 @@ def reading(path: Path) -> Iterator[dict[str, bytes]]:
 
 
 def decode(members: Mapping[str, bytes]) -> tuple[dict[str, Any], dict[str, NDArray]]:
-    """The manifest and the arrays, once they are known to be whole."""
+    """The manifest and the arrays, after checking the format's version and the checksum."""
     text, numbers, digest = (members[name] for name in LIMITS)
     manifest = json.loads(text)
     if (version := manifest["format_version"]) not in range(1, FORMAT_VERSION + 1):

@@ -66,9 +66,7 @@ def from_r(path: StrPath) -> dict[str, Model]:
             cell_types,
             name=key if genuine else f"{label} from R",
             version=COMMIT[:7] if genuine else "1",
-            description=CREDIT
-            if genuine
-            else "Converted from an R file that is not one of the authors' published ones.",
+            description=CREDIT if genuine else "Converted from an R file that the authors did not publish.",
             auc={hierarchy.names[node]: value for node, value in imported.auc.items()},
         )
     if not models:

@@ -74,13 +74,9 @@ class Model:
     @cached_property
     def ontology_ids(self) -> tuple[str, ...]:
         """For each node. A group has the term that its name stands for, or else the one that its types share."""
-        ids = []
+        of_type, ids = np.array([kind.ontology_id for kind in self.cell_types], object), []
         for node, name in enumerate(self.hierarchy.names):
-            own = [
-                kind.ontology_id
-                for kind, is_below in zip(self.cell_types, self.hierarchy.below[node], strict=True)
-                if is_below
-            ]
+            own = of_type[self.hierarchy.below[node]]
             if not self.hierarchy.children(node):
                 ids.append(own[0])
             else:

@@ -105,8 +105,7 @@ def _booster(r_booster: Mapping[str, Any], genes: list[str]) -> dict[str, Any]:
     key = next((key for key in _MODEL_KEYS if isinstance(raw, bytes) and key in raw), None)
     if raw is None or key is None:
         raise ValueError("its trees were not saved as JSON or UBJSON, as R's xgboost 1.4 to 1.7 saves them")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # that the format is old
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the format is old
         booster = xgboost.Booster(model_file=bytearray(raw.partition(key)[2].rstrip(b"\0")[:-1]))
     model = json.loads(booster.save_raw("json"))
     if (objective := model["learner"]["objective"]["name"]) != "reg:squarederror":

@@ -1,6 +1,6 @@
 """Methods side by side."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,18 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from census_sc._data import suggest
+from census_sc.tl._benchmark import Benchmark
 
 from ._canvas import BACKGROUND, FAINT, INK, ROW, Panels, canvas, finish, legend, name_rows, one_line
 from ._cells import distinct_colors
-
-if TYPE_CHECKING:
-    from census_sc.tl._benchmark import Benchmark
 
 SHORTEST = 1e-3  # seconds; a log scale has no place for 0
 
 
 def benchmark(
-    result: "Benchmark",
+    result: Benchmark,
     *,
     metric: str = "weighted_f1",
     protocol: str | None = None,
@@ -43,7 +41,7 @@ def benchmark(
     -------
     The list of Axes, if not shown.
     """
-    if not isinstance(getattr(result, "timings", None), pd.DataFrame):
+    if not isinstance(result, Benchmark):
         raise TypeError(f"Expected the result of cs.tl.benchmark, not {type(result).__name__}.")
     if result.scores.empty:
         raise ValueError("No method has a score. See result.failures, or run cs.tl.benchmark with a method.")

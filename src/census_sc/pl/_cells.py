@@ -31,7 +31,7 @@ CALL_COLORS = {
     "normal": "#92b9d6",
 }
 FIRST_COLORS = [to_hex(color) for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
-# Values that say nothing of a cell recede, in whatever column they stand.
+# Values that mean "nothing special" are grey in every column.
 PLAIN_COLORS = dict.fromkeys((NONE, "good", "undetermined", UNKNOWN), FIXED_COLORS[UNKNOWN])
 
 
@@ -55,14 +55,12 @@ def positions(result: Result, basis: str | None) -> Positions:
     adata, cells = result.handle.adata, np.flatnonzero(result.annotation.cells)
     if basis is not None and basis not in adata.obsm and f"X_{basis}" in adata.obsm:
         basis = f"X_{basis}"
-    others = (
-        key for kind in ("umap", "tsne") for key in adata.obsm if kind in key.lower() and key != embedding.OWN_UMAP
-    )
+    users = [key for key in adata.obsm if key != embedding.OWN_UMAP]
+    others = (key for kind in ("umap", "tsne") for key in users if kind in key.lower())
     if key := embedding.embedding_key_in(adata, basis) or next(others, None):
         return Positions(cells, embedding.read_embedding(adata, key)[cells], key)
-    rows = cells[
-        spread_sample(np.where(result.annotation.renamed, -1, result.annotation.nodes())[cells], SKETCHED_CELLS)
-    ]
+    types = np.where(result.annotation.renamed, -1, result.annotation.nodes())  # malignant cells are one type
+    rows = cells[spread_sample(types[cells], SKETCHED_CELLS)]
     source = "t-SNE" if len(rows) == len(cells) else f"t-SNE of {len(rows):,} cells, with rare types favoured"
     logger.info(f"The data have no embedding, so this is a quick {source}. cs.pp.embed stores a UMAP of all cells.")
     return Positions(rows, _sketch(result, rows), source)
@@ -74,14 +72,14 @@ def _sketch(result: Result, rows: NDArray[np.intp]) -> NDArray[np.float64]:
 
     if len(rows) < MIN_UMAP_CELLS:
         return np.column_stack([np.arange(len(rows)), np.zeros(len(rows))])
-    counts = result.expression().read(rows)
+    counts = result.expression().all_genomes.read(rows)
     components = PrincipalComponents.fit(counts, n_genes=1000, n_pcs=30)(counts)
     tsne = TSNE(perplexity=min(30, len(rows) / 4), metric="cosine", max_iter=500, angle=0.7, random_state=0)
     return tsne.fit_transform(components).astype(np.float64)
 
 
 def category_colors(result: Result, column: str, categories: Iterable[object]) -> dict[str, str]:
-    """Those that scanpy would use if `uns` has them; else a type's own, and for other values any that differ."""
+    """A colour for each category: the one in `uns`, as scanpy has it; else its cell type's; else a new one."""
     names, stored = list(map(str, categories)), _stored_colors(result, column)
     if set(names) <= stored.keys():
         return {name: stored[name] for name in names}
@@ -96,7 +94,7 @@ def category_colors(result: Result, column: str, categories: Iterable[object]) -
 
 
 def _stored_colors(result: Result, column: str) -> dict[str, str]:
-    """By value. Those in `uns` count only while they fit the column, which they may not after an assignment to it."""
+    """The colours in `uns`, by category. If an assignment has changed the categories, these are the updated ones."""
     key, uns = result.keys.colors(column), result.handle.adata.uns
     if key not in uns:
         return {}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from census_sc._benchmark.scores import Evaluation
 from census_sc._data.adapter import resolve
 from census_sc._data.ontology import UNKNOWN
 
@@ -66,7 +67,7 @@ def confusion(
 
 def _pairs(data: Any, predicted: str, truth: str | None, mod: str | None) -> pd.DataFrame:
     """The columns `truth`, `predicted` and `n_cells`."""
-    if hasattr(data, "confusion"):
+    if isinstance(data, Evaluation):
         return data.confusion
     if truth is None:
         raise ValueError("Name the column of true labels with truth, or pass the result of cs.tl.evaluate.")

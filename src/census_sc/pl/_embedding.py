@@ -91,17 +91,15 @@ def read_column(result: Result, name: str) -> pd.Series:
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
         return values.astype(float)
     values = values.astype("category")
-    if len(values.cat.categories) > MAX_CATEGORIES:
-        raise ValueError(
-            f"{name!r} has {len(values.cat.categories):,} values. Colour by a column of at most {MAX_CATEGORIES:,}."
-        )
+    if (n_values := len(values.cat.categories)) > MAX_CATEGORIES:
+        raise ValueError(f"{name!r} has {n_values:,} values. Colour by a column of at most {MAX_CATEGORIES:,}.")
     return values
 
 
 def draw_column(
     ax: Axes, result: Result, cells: Positions, column: pd.Series, place: str | None = None, size: float | None = None
 ) -> None:
-    """One panel."""
+    """Draw the cells in one panel, coloured by `column`, with the legend at `place`."""
     keys, name, values = result.keys, str(column.name), column.iloc[cells.rows]
     title = name.removeprefix(f"{keys.uns}_")
     ax.set_title(one_line(name if title == name else title.replace("_", " ").capitalize()))

@@ -64,7 +64,7 @@ def evidence(
     if cell is not None:
         steps = get.path(result, cell)
         if steps.empty:
-            raise ValueError(f"The cell {cell!r} has no path: it has none of the model's genes, or there is no choice.")
+            raise ValueError(f"The cell {cell!r} has no path, since the model did not choose its label. Name another.")
         genes = get.evidence(result, cell, model, n_genes=n_genes or 5)
         with canvas([(1.8, STEP * len(steps))], ax) as (panel,):
             _draw_path(panel, result, result.row_of(cell), steps, genes)

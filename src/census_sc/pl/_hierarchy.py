@@ -1,5 +1,6 @@
 """The tree of cell types."""
 
+import re
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal
@@ -19,7 +20,6 @@ from census_sc.models._model import Model
 
 from ._canvas import FAINT, FONT, INK, ROW, canvas, finish, one_line, text_width
 from ._cells import category_colors
-from ._outline import is_numbered, outline
 
 LAYOUTS = ("straight", "circular")
 GROUP_FONT = FONT - 1.5
@@ -43,6 +43,7 @@ class _Drawing:
         return max(self.along.values()) + ROW
 
     def turn(self, along: Any) -> Any:
+        """The angle, in radians, at which a branch points."""
         return np.pi / 2 - 2 * np.pi * (along + ROW) / (self.length + ROW) if self.circular else 0.0
 
     def point(self, out: Any, along: Any) -> np.ndarray:
@@ -107,6 +108,17 @@ def hierarchy(
     return finish([panel], ax, show)
 
 
+def outline(tree: Hierarchy, top: int, kept: np.ndarray) -> dict[int, list[int]]:
+    """For `top` and each `kept` node below it, depth first, its kept children."""
+    nodes = [node for node in tree.depth_first if node == top or (kept[node] and top in tree.path(node))]
+    return {node: [child for child in tree.children(node) if kept[child]] for node in nodes}
+
+
+def is_numbered(name: str) -> bool:
+    """Whether an inner node has only the number that Ward's tree or the R package gave it."""
+    return re.fullmatch(r"(node )?\d+( \(group.*\))?", name) is not None
+
+
 def _read(data: Any, key: str, mod: str | None) -> tuple[Hierarchy, np.ndarray | None, dict[str, str], str]:
     """The tree, each node's cells and colour, and a title."""
     if isinstance(data, pd.DataFrame):
@@ -120,16 +132,12 @@ def _read(data: Any, key: str, mod: str | None) -> tuple[Hierarchy, np.ndarray |
     result = open_result(data, key, mod)
     labels, n_cells = label_tree(result.annotation), result.annotation.cells.sum()
     counts, colors = labels.counts(), category_colors(result, result.keys.cell_type, labels.hierarchy.names)
-    return (
-        labels.hierarchy,
-        counts,
-        colors,
-        f"{counts[0]:,}" + (f" of {n_cells:,} cells" if counts[0] < n_cells else " cells"),
-    )
+    title = f"{counts[0]:,} of {n_cells:,} cells" if counts[0] < n_cells else f"{n_cells:,} cells"
+    return labels.hierarchy, counts, colors, title
 
 
 def _lay_out(children: dict[int, list[int]], labels: dict[int, str], circular: bool) -> _Drawing:
-    """A branch is as long as its group's name, which is written on it, so that no name can meet another."""
+    """Place the nodes. A branch is as long as the name that is written on it, so that no two names overlap."""
     leaves = [node for node, below in children.items() if not below]
     along, sizes = {leaf: place * ROW for place, leaf in enumerate(leaves)}, dict.fromkeys(leaves, 1)
     for node, below in reversed(children.items()):

@@ -61,8 +61,8 @@ def groups_of(result: Result, node: int | None) -> pd.Categorical:
 def measure_dots(result: Result, groups: pd.Categorical, model: Model | None, n_genes: int) -> Dots | None:
     """Markers in a bounded sample of each group: the model's for its nodes, and else those that stand out in the data.
 
-    A reference can have a marker for reasons of its own, such as cells that were stimulated. So of the model's best
-    candidates, those that no group of the data shows come last. `None` if there is nothing to draw.
+    A marker may be a quirk of the model's reference, as when its cells were stimulated. So markers that no group of
+    the data shows are drawn only if there are no others. Returns `None` if there is nothing to draw.
     """
     names, expression, rows = list(groups.categories), result.expression(), np.flatnonzero(groups.codes >= 0)
     if not names:
@@ -97,10 +97,10 @@ def _model_markers(
 ) -> dict[str, list[str]]:
     """For each of `names` that is a node, the model's best markers, named as in the data, with the `shown` first."""
     genes, names = result.expression().genes, [name for name in names if name in model.hierarchy.names]
-    in_data = dict(zip(genes.match(model.genes, model.species).tolist(), genes.symbols, strict=True))
-    measured, markers = np.isin(np.arange(len(model.genes)), list(in_data)), {}
     if not names:
         return {}
+    in_data = dict(zip(genes.match(model.genes, model.species).tolist(), genes.symbols, strict=True))
+    measured, markers = np.isin(np.arange(len(model.genes)), list(in_data)), {}
     merits = model.classifier.marker_merits([model.hierarchy.names.index(name) for name in names])
     for name, merit in zip(names, merits, strict=True):
         best = np.argsort(-merit * measured, kind="stable")[: min(n_genes, np.count_nonzero(merit * measured))]

@@ -61,14 +61,6 @@ def embed(
     expression = open_expression(handle.adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
     handle.check_writable(copy=copy)
     rows, points = np.flatnonzero(known_cells(handle)), np.full((expression.n_cells, 2), np.nan, np.float32)
-    points[rows], record = embedding.embed(
-        expression,
-        np.random.default_rng(rng),
-        rows=rows,
-        n_genes=n_genes,
-        n_pcs=n_pcs,
-        n_neighbors=n_neighbors,
-        min_dist=min_dist,
-        n_jobs=n_jobs,
-    )
+    umap = embedding.Umap(n_genes, n_pcs, n_neighbors, min_dist)
+    points[rows], record = umap.embed(expression, rows, np.random.default_rng(rng), n_jobs)
     return handle.write(obsm={key_added: points}, uns={key_added: record}, copy=copy)

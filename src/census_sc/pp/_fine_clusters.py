@@ -53,9 +53,7 @@ def fine_clusters(
     handle.check_writable(copy=copy)
     adata = handle.adata
     if n_types < 1 or (n_clusters is not None and n_clusters < 1) or not adata.n_obs:
-        raise ValueError(
-            f"Cannot cluster {adata.n_obs} cells with {n_types=} and {n_clusters=}: each must be positive."
-        )
+        raise ValueError(f"Cannot cluster {adata.n_obs} cells with {n_types=}, {n_clusters=}. Each must be positive.")
     key = embedding.embedding_key_in(adata, embedding_key)
     if key is None:
         raise ValueError("The data have no UMAP in obsm. Run cs.pp.embed first, or name one with embedding_key.")

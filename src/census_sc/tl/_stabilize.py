@@ -47,10 +47,8 @@ def stabilize(
         `"contour"`, the paper's votes in clusters and contours on a UMAP, or `"graph"`, smoothing over neighbours.
     embedding_key, cluster_key, keep_contours
         For `"contour"`, as in :func:`census_sc.tl.annotate`.
-    key
-        The annotation's `key_added`.
-    mod
-        The modality of a MuData.
+    key, mod
+        The `key_added` and the modality of the annotation.
     rng
         A seed or a Generator, for the embedding and the clusters.
     n_jobs

@@ -3,8 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial import KDTree
 
 import census_sc as cs
+from census_sc._data.results.stored import open_result
+from census_sc.pl._cells import positions
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +47,14 @@ def test_a_model_with_malignant_types_does_not_label_the_host(xenograft, parts):
     cs.tl.annotate(xenograft, cs.tl.train(reference, "label", malignant="tumour"))
     mouse = xenograft.obs[xenograft.obs["kind"] == "mouse"]
     assert set(mouse["census_quality"]) == {"other species"} and set(mouse["census_cell_type"]) == {"unknown"}
+
+
+def test_a_mouse_cells_evidence_and_place_come_from_its_own_genes(xenograft):
+    adata = cs.tl.annotate(xenograft[::3], organ="pancreas", copy=True)
+    labels = adata.obs["census_cell_type"].to_numpy(str)
+    beta = np.flatnonzero((adata.obs["kind"] == "mouse") & (labels == "pancreatic beta cell"))
+    assert "INS" in set(cs.get.evidence(adata, beta[0])["gene"])
+    cells = positions(open_result(adata), None)
+    nearest = KDTree(cells.points).query(cells.points, 2)[1][:, 1]
+    is_beta = np.isin(cells.rows, beta)
+    assert is_beta[nearest][is_beta].mean() > 0.9

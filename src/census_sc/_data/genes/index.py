@@ -77,7 +77,5 @@ class GeneIndex:
         return list(map(self.symbols.__getitem__, array(f"{self.species}_{table}_genes").tolist()))
 
 
-@cache
-def index_of(species: str) -> GeneIndex:
-    """The index for "human" or "mouse"."""
-    return GeneIndex(species)
+index_of = cache(GeneIndex)
+"""The shared index for "human" or "mouse"."""

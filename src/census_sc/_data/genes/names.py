@@ -146,7 +146,7 @@ def _unquoted(name: str) -> str:
 
 
 def _undecorated(names: list[str]) -> list[str]:
-    """Where few names are genes as they stand, the part of each that makes most of them so."""
+    """The names without a prefix or suffix that a pipeline added, if cutting it off makes many more of them genes."""
     indexes = index_of("human"), index_of("mouse")
 
     def is_symbol(key: str) -> bool:
@@ -167,9 +167,9 @@ def _undecorated(names: list[str]) -> list[str]:
 
 
 def _likelier_species(names: list[str], keys: list[str]) -> str:
-    """By the names that only one species has, since letter case is easily lost.
+    """The species that has more of the names. Letter case, which is easily lost, only settles a near tie.
 
-    A small panel may have few such names, so spelling like "Cd3e" is worth as much as one in fifty of them.
+    If most names are spelled like "Cd3e", human must lead by a fiftieth of the names that both species have.
     """
     text, distinct = "\n".join(keys), set(keys)
     human, mouse = (index_of(species).current.keys() & distinct for species in ("human", "mouse"))

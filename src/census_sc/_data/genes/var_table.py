@@ -31,10 +31,8 @@ def genes_of(var: Any, gene_symbols: str | None = None) -> Genes:
     telling = [list(map(str, var[name].tolist())) for name in var.columns if _GENOME_COLUMN.fullmatch(str(name))]
     genomes = next(filter(None, map(_both_genomes, telling)), [])
     genes = _named_genes(var, gene_symbols, genomes)
-    hints = (
-        third_species(values[:: max(1, len(values) // 100)])
-        for values in [list(map(str, var.index.tolist())), *telling]
-    )
+    columns = [list(map(str, var.index.tolist())), *telling]
+    hints = (third_species(values[:: max(1, len(values) // 100)]) for values in columns)
     return replace(genes, third_species=next(filter(None, hints), genes.third_species))
 
 

@@ -31,9 +31,7 @@ def agreement(reference: sparse.csr_array, other: sparse.csr_array) -> float:
     if reference.shape[1] < MIN_GENES:
         return np.nan
     common = np.argsort(-np.asarray((reference > 0).sum(axis=0)), kind="stable")[:GENES_COMPARED]
-    a, b = (
-        np.nan_to_num(matrix[:, common].toarray().astype(float), posinf=0, neginf=0) for matrix in (reference, other)
-    )
+    a, b = (np.nan_to_num(part[:, common].toarray().astype(float), posinf=0, neginf=0) for part in (reference, other))
     if len(a) < MIN_CELLS:
         a, b = a.T, b.T
     a, b = a - a.mean(axis=0), b - b.mean(axis=0)

@@ -26,7 +26,7 @@ SAMPLE_RUNS = 8
 SAMPLE_RUN_LENGTH = 32
 # These hold counts, but only a part of each cell's.
 PARTIAL_LAYERS = frozenset({"spliced", "unspliced", "ambiguous", "nascent", "mature"})
-# The agreement with X that another slot needs. Scaling, imputing and correcting batches leave less of it.
+# The correlation with X that another slot needs to replace it. Less is asked if X is scaled, imputed or corrected.
 SAME_CELLS, SAME_CELLS_IF_ALTERED = 0.6, 0.2
 SAME_VALUES = 0.99  # for a slot with neither more genes nor the name of counts; binned values reach 0.93
 ONE_SCALE = "Put all cells on one scale, or annotate each data set by itself."
@@ -85,7 +85,7 @@ class Slot:
 
     @cached_property
     def sample_rows(self) -> list[Rows]:
-        """The same few cells each time, spread over the matrix. Among empty droplets they are searched for."""
+        """A fixed few cells, spread over the matrix. If those are mostly empty droplets, full cells are looked for."""
         n_cells, step = self.storage.shape[0], self.storage.chunk_rows
         if n_cells <= SAMPLE_RUNS * SAMPLE_RUN_LENGTH:
             return [slice(0, n_cells)]
@@ -105,7 +105,7 @@ class Slot:
         return [np.sort(rows[2 * sizes >= min(sizes[0], enough)])]
 
     def sample(self, rows: list[Rows]) -> sparse.csr_array:
-        """Those cells."""
+        """The cells of several runs of rows, as one matrix."""
         return sparse.vstack(list(map(self.read, rows)), format="csr")
 
     def _refuse_bad_values(self, chunk: sparse.csr_array) -> None:
@@ -137,6 +137,7 @@ def choose_slot(
     if not slots:
         raise ValueError(f"The data hold no expression matrix: X is empty. {_ADVICE}")
     partial = {_layer_name(name) for name in PARTIAL_LAYERS}
+    # By rank: last come masks of zeros and ones, before them partial counts, then fewer genes, then other scales.
     usable: dict[tuple[bool, bool, int, bool, int], tuple[Slot, Scale]] = {}
     refusals: list[UnusableValuesError] = []
     x, x_scale = next((slot for slot in slots if slot.name == "X"), None), None
@@ -157,7 +158,7 @@ def choose_slot(
         if x is None or slot is x or _run(_stands_for_x, slot, scale, x, x_scale):
             return slot, scale
         strangers.append((slot, scale))
-    for slot, scale in strangers:  # X cannot be used, so its word counts for less than a slot's name
+    for slot, scale in strangers:  # X is unusable, so a slot named like counts is trusted even if it differs
         if _NAMED_COUNTS.fullmatch(slot.name):
             return slot, scale
         refusals.append(UnusableValuesError(f"{slot.name} does not resemble X (name it with layer to use it)"))
@@ -168,7 +169,7 @@ def choose_slot(
 
 
 def _run(work: Callable[..., Any], slot: Slot, *arguments: Any) -> Any:
-    """On a cluster, only workers read rows."""
+    """`work(slot, *arguments)`, on the cluster if there is one, since only its workers may read the matrix."""
     workers = Workers(slot.storage.client)
     return workers.result(workers.submit(work, slot, *arguments))
 
@@ -188,9 +189,7 @@ def _stands_for_x(slot: Slot, scale: Scale, x: Slot, x_scale: Scale | None) -> b
 def _judge(slot: Slot) -> tuple[Scale, bool]:
     """The scale, and whether the slot holds only zeros and ones."""
     if slot.n_genes == 0:
-        found = (
-            f"only features such as {suggest.listing(slot.genes.names, 3)}" if len(slot.genes.names) else "it is empty"
-        )
+        found = f"only features such as {suggest.listing(slot.genes.names, 3)}" if len(slot.kept) else "it is empty"
         raise UnusableValuesError(f"{slot.name} holds no genes ({found})", "Pass gene expression.")
     sample = slot.sample(slot.sample_rows)
     if mixes_counts_and_logs(sample):
@@ -202,7 +201,7 @@ def _judge(slot: Slot) -> tuple[Scale, bool]:
 
 
 def _all_positive(chunk: sparse.csr_array) -> bool:
-    """Read as integers, positive finite floats are those above zero and below infinity."""
+    """Whether all values are positive and finite. As unsigned bits, NaN and negatives are above infinity."""
     bits = chunk.data.view(np.uint32)
     return bool(bits.max(initial=0) < _INFINITY_BITS and bits.min(initial=1) > 0)
 

@@ -11,7 +11,7 @@ NodeTable = Any
 
 
 def rows_to_hold(parts: Sequence[NDArray[np.intp]], n_barcodes: int) -> NDArray[np.intp]:
-    """The sorted rows that a table needs: those of the `parts` alone if that halves it, or else all."""
+    """The sorted rows to keep in memory: only those of the `parts` if they are under half of all, or else all."""
     if 2 * sum(map(len, parts)) >= n_barcodes:
         return np.arange(n_barcodes)
     return np.sort(np.concatenate([np.empty(0, np.intp), *parts]))

@@ -13,8 +13,8 @@ from census_sc._data.results.stored import Result
 from census_sc._steps.label_tree import label_tree
 from census_sc._steps.states import lineages_of
 from census_sc.pl._cells import category_colors
+from census_sc.pl._hierarchy import is_numbered, outline
 from census_sc.pl._markers import LEAST_CELLS
-from census_sc.pl._outline import is_numbered, outline
 from census_sc.pl._samples import largest
 
 DOUBTFUL_BELOW, NOVEL_ABOVE = 0.5, 0.5
@@ -74,11 +74,8 @@ def tree(result: Result) -> dict[str, Any]:
     """The root of the nodes that have cells, each with its `children`."""
     labels = label_tree(result.annotation)
     hierarchy, terms, counts, nodes = labels.hierarchy, labels.terms, labels.counts(), dict[int, dict[str, Any]]()
-    children, colors = (
-        outline(hierarchy, 0, counts > 0),
-        category_colors(result, result.keys.cell_type, hierarchy.names),
-    )
-    for node, below in reversed(children.items()):
+    colors = category_colors(result, result.keys.cell_type, hierarchy.names)
+    for node, below in reversed(outline(hierarchy, 0, counts > 0).items()):
         name = hierarchy.names[node]
         if len(below) == 1 and node and is_numbered(name):
             nodes[node] = nodes[below[0]]
@@ -104,7 +101,7 @@ def review(result: Result, groupby: str | None) -> list[dict[str, Any]]:
         if row["mixed_lineages"] and row.get("malignant_share", 0) < 0.5:
             reasons.append(f"it mixes {row['mixed_lineages']} cells")
         row |= {"name": name, "reasons": reasons, "is_rare": row["n_cells"] < LEAST_CELLS, "is_mild": not reasons}
-        if row["agreement"] < LEAST_AGREEMENT:  # mostly a cluster of related types, which is the least of the doubts
+        if row["agreement"] < LEAST_AGREEMENT:  # usually just related types, so `is_mild` lists it last
             reasons.append(f"{row['runner_up_share']:.0%} are {row['runner_up']}")
         rows.append(row)
     return sorted(rows, key=lambda row: row["is_mild"])
