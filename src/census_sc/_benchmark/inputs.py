@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from census_sc._data import suggest
+from census_sc._data.results.categories import as_name
 from census_sc._io import tables
 
-from . import labels
 from .methods.interface import Method, Split
 
 _CELL = ("cell", "barcode", "cell_id", "cell_name")
@@ -42,7 +42,7 @@ def read_pairs(source: Any, key: tables.Column, value: tables.Column) -> dict[st
         return {}
     pairs = source.items() if not is_path(source) else _columns(source, [key, value]).itertuples(index=False)
     mapping: dict[str, str] = {}
-    for old, new in (map(labels.text, pair) for pair in pairs):
+    for old, new in (map(as_name, pair) for pair in pairs):
         if old and new and mapping.setdefault(old, new) != new:
             raise ValueError(f"{old!r} is mapped to both {mapping[old]!r} and {new!r}. Keep one.")
     return mapping
@@ -73,7 +73,7 @@ def read_marker_sets(sources: Any) -> dict[str, list[str]]:
 
 def read_predictions(name: str, source: Any) -> Method:
     """Another tool's table as a method, which finds each label by `cell` and, if given, `split` and `dataset`."""
-    table = _columns(source, [_CELL, _PREDICTED], ["split", "dataset"]).astype(object).map(labels.text)
+    table = _columns(source, [_CELL, _PREDICTED], ["split", "dataset"]).astype(object).map(as_name)
     keys = [key for key in ("split", "dataset", "cell") if key in table]
     table = table.mask(table.isin(tables.MISSING) & (table.columns == "predicted"), "").drop_duplicates()
     if len(twice := table[table.duplicated(keys)]):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from census_sc._core.messages import logger
 from census_sc._data import ontology, suggest
+from census_sc._data.results.categories import as_name
 
 NO_LABEL = frozenset({"", "unknown", "unassigned", "unlabeled", "unlabelled", "rejected", "none", "nan", "na"})
 MALIGNANT = "malignant"
@@ -16,13 +17,6 @@ MAX_LABELS = 1000
 _CATEGORY_TERMS = {MALIGNANT: ontology.MALIGNANT_TERM, "fibroblast": "CL:0000057"}
 _YES = frozenset({"yes", "true", "1", MALIGNANT, "tumor", "tumour", "cancer"})
 _NO = frozenset({"no", "false", "0", "normal", "non-malignant", "uncertain"})
-
-
-def text(value: Any) -> str:
-    """A value as a name. Whole numbers lose the ".0" that they gain in a column with gaps."""
-    if pd.isna(value):
-        return ""
-    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value).strip()
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
@@ -43,7 +37,7 @@ def clean(values: Any, *mappings: Mapping[str, str]) -> pd.Categorical:
     if len(found) > MAX_LABELS:
         column = f"{values.name!r}" if isinstance(values, pd.Series) else "A column of labels"
         raise ValueError(f"{column} has {len(found):,} different values; the limit is {MAX_LABELS:,} labels.")
-    names = [text(value) for value in found]
+    names = list(map(as_name, found))
     for mapping in mappings:
         names = renamed(names, mapping)
     kept = pd.Index(sorted({name for name in names if name.casefold() not in NO_LABEL}), dtype=object)

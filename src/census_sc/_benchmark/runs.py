@@ -18,9 +18,9 @@ import pandas as pd
 from census_sc._benchmark.methods.interface import Method, Split
 from census_sc._core.messages import logger
 from census_sc._core.version import __version__
+from census_sc._data.results.categories import as_name
 from census_sc._io.output import atomic_path
 
-from . import labels
 from .methods import missing_extra
 
 TIMES = ("train_cpu_seconds", "train_wall_seconds", "predict_cpu_seconds", "predict_wall_seconds")
@@ -64,7 +64,7 @@ def _attempt(method: Method, split: Split, trained: dict[Any, tuple[Any, list[fl
             trained[method.train] = _timed(method.train, split)
         model, training = trained[method.train]
         called, predicting = _timed(method.predict, model, split)
-        names = [labels.text(name) for name in pd.Series(called)]
+        names = [as_name(name) for name in pd.Series(called)]
         return Run(names, [np.nan] * len(TIMES) if method.kind == "table" else training + predicting)
     except Exception as error:  # noqa: BLE001  (whatever one method raises, the others must go on)
         return Run([], [], f"{type(error).__name__}: {' '.join(str(error).split())}")

@@ -16,6 +16,7 @@ from census_sc._core.messages import logger
 from census_sc._data import suggest
 from census_sc._data.adapter import Handle, resolve
 from census_sc._data.matrix.expression import Expression, open_expression
+from census_sc._data.results.categories import as_name
 from census_sc._io import files
 
 from . import inputs, labels
@@ -88,7 +89,7 @@ def _patients(handle: Handle, name: str, key: str | None) -> NDArray[np.intp]:
     """A code for each cell's patient, or -1. A study of one patient need not have the column."""
     try:
         if key is not None:
-            patients = handle.column(key).astype(object).map(labels.text)
+            patients = handle.column(key).astype(object).map(as_name)
             return pd.factorize(patients.mask(patients.str.casefold().isin(labels.NO_LABEL)))[0]
     except ValueError as error:
         logger.info(f"{name}: {error}")

@@ -1,6 +1,5 @@
 """The user's labels, put in place of the model's."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -16,11 +15,6 @@ from census_sc._data.results.stored import Entries, Result, entries
 
 from .label_tree import label_tree
 from .states import lineages_of
-
-
-def group_name(value: object) -> str:
-    """A cluster's name as text, in which 7, 7.0 and " 7" are the same."""
-    return re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())
 
 
 def correct(result: Result, given: pd.Categorical, terms: Mapping[str, str]) -> Entries:

@@ -43,8 +43,8 @@ def relabel(source: Path, table: Path, output: Path, by: str | None, cellxgene: 
 def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]:
     """The table as the arguments of `tl.relabel`."""
     from census_sc._data import suggest
+    from census_sc._data.results.categories import as_name
     from census_sc._io.tables import MISSING, read_table
-    from census_sc._steps.corrections import group_name
 
     table = read_table(path, optional=[TERM])
     header = [name for name in table.columns if name != TERM[0] or len(table.columns) == 2]
@@ -58,11 +58,11 @@ def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]
     groups = adata.obs_names if is_by_cell else result.column(by or result.keys.cell_type)
     if by is None and not table[header[0]].isin(groups.unique()).any():
         raise ValueError(f"Cannot tell what the first column of {path} refers to. Name the obs column with --by.")
-    if group_name(header[0]) in map(group_name, groups.unique()):  # the table has no header
+    if as_name(header[0]) in map(as_name, groups.unique()):  # the table has no header
         rows.insert(0, (1, *header))
     labels: dict[str, str] = {}
     for line, group, label in rows:
-        if label not in MISSING and labels.setdefault(group_name(group), label) != label:
+        if label not in MISSING and labels.setdefault(as_name(group), label) != label:
             raise ValueError(f"Line {line} of {path} gives {group!r} a second label, {label!r}. Keep one.")
     ids = table[TERM[0]] if TERM[0] in table.columns.drop(header) else ()
     terms = {label: term for label, term in zip(table[header[1]], ids, strict=False) if not {label, term} & MISSING}

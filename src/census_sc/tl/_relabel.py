@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from census_sc._data import suggest
 from census_sc._data.adapter import Handle
-from census_sc._data.results.categories import as_text, only
+from census_sc._data.results.categories import as_name, as_text, only
 from census_sc._data.results.stored import open_result
-from census_sc._steps.corrections import correct, group_name
+from census_sc._steps.corrections import correct
 
 
 def relabel(
@@ -78,7 +78,7 @@ def relabel(
 def _of_groups(groups: pd.Categorical, labels: Mapping[Any, str]) -> pd.Categorical:
     if not isinstance(labels, Mapping | pd.Series):
         raise TypeError(f"labels is a {type(labels).__name__}. Give a dictionary, such as {{'7': 'neutrophil'}}.")
-    new, names = {group_name(old): name for old, name in labels.items()}, list(map(group_name, groups.categories))
+    new, names = {as_name(old): name for old, name in labels.items()}, list(map(as_name, groups.categories))
     if unknown := sorted(new.keys() - names):
         raise suggest.unknown("group", unknown[0], groups.categories)
     of_group = pd.Categorical([new.get(name) for name in names])

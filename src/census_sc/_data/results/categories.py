@@ -1,5 +1,6 @@
 """Categorical columns, built from their codes, since pandas is slow to compare the text of a million cells."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -59,6 +60,11 @@ def translated(column: pd.Categorical, names: Sequence[object]) -> pd.Categorica
     """`column` with a new name for each category. Several may get the same one."""
     codes, distinct = pd.factorize(pd.Index([str(name) for name in names]))
     return pd.Categorical.from_codes(np.append(codes, -1)[column.codes], distinct)
+
+
+def as_name(value: object) -> str:
+    """A label or a cluster as text, in which 7, 7.0 and " 7" are the same. A missing value is ""."""
+    return "" if pd.isna(value) else re.sub(r"^(-?\d+)\.0$", r"\1", str(value).strip())
 
 
 def as_text(values: object) -> pd.Categorical:
