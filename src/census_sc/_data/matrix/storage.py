@@ -83,7 +83,7 @@ class Storage:
     def _stacked(self, parts: list[sparse.csr_array]) -> sparse.csr_array:
         if not parts:
             return sparse.csr_array((0, self.shape[1]), dtype=np.float32)
-        return _as_csr(sparse.vstack(parts, format="csr"))
+        return parts[0] if len(parts) == 1 else _as_csr(sparse.vstack(parts, format="csr"))
 
     def _by_row(self) -> Any:
         with self._lock:

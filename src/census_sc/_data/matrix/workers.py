@@ -1,6 +1,9 @@
 """Where a step runs: in this process, in threads or copies of it, or on the Dask cluster that holds the matrix."""
 
+import ctypes
+import os
 import pickle
+import platform
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -112,7 +115,20 @@ class _Parcel:
 
     @cached_property
     def content(self) -> Any:
+        _reuse_memory()
         return pickle.loads(self.packed)
+
+
+def _reuse_memory() -> None:
+    """Let glibc keep up to 64 MB of freed memory, as it does outside Dask.
+
+    Dask starts its workers with a setting by which every temporary array is asked of the system anew. That takes as
+    long as all our work.
+    """
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(trim_threshold, 2**26)
+        libc.mallopt(mmap_threshold, 2**25)
 
 
 def _pack(content: Any) -> bytes:
