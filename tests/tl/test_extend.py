@@ -72,7 +72,7 @@ def test_on_the_command_line(without_type_4, simulated_query, tmp_path, monkeypa
 def test_refusals(simulated_model, simulated_query):
     with pytest.raises(ValueError, match="keeps its hierarchy"):
         cs.tl.train(simulated_query, "cell_type", extend=simulated_model, hierarchy="human")
-    with pytest.raises(ValueError, match="too few to extend"):
+    with pytest.raises(ValueError, match="too few of the genes"):
         cs.tl.train(simulated_query[:, :40], "cell_type", extend=simulated_model)
     simulated_query.obs["label"] = simulated_model.hierarchy.names[1]
     with pytest.raises(ValueError, match="is a group of types"):

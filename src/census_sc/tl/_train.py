@@ -96,8 +96,9 @@ def train(
         with one_blas_thread():
             return replace(extend_model(base, reference, kinds, trainer.rng), name=name)
     tree = build_hierarchy(reference, hierarchy, trainer, {label: kind.ontology_id for label, kind in kinds.items()})
+    prior = reference.prior_from(load("human")) if trainer.recipe.from_built_in else None
     with one_blas_thread():
-        fitted = trainer.fit(Task(reference.under(tree), tree, given_markers(markers, reference, tree)))
+        fitted = trainer.fit(Task(reference.under(tree), tree, given_markers(markers, reference, tree), prior))
     return Model(
         fitted.classifier,
         tuple(map(str, reference.genes[fitted.column_gene >= 0])),

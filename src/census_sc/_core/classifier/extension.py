@@ -57,14 +57,6 @@ def added_genes(cells: csr_array, types: NDArray[np.intp], is_known: NDArray[np.
     return np.sort(np.argsort(-lead)[: min(np.count_nonzero(lead > LEAST_FOLD), NEW_GENES * len(rates))])
 
 
-def nearest_types(
-    classifier: DefaultClassifier, cells: csr_array, types: NDArray[np.intp], column_gene: NDArray
-) -> NDArray:
-    """For each of the user's types, the classifier's type that its cells are most like."""
-    shares = classifier.scorer(column_gene).probabilities(cells)
-    return np.array([shares[types == kind].sum(axis=0).argmax() for kind in range(types.max() + 1)])
-
-
 def widened(
     classifier: DefaultClassifier, hierarchy: Hierarchy, n_genes: int, like: NDArray[np.intp]
 ) -> DefaultClassifier:

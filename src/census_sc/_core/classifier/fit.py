@@ -16,6 +16,7 @@ from .boosting import boost, training_auc, with_users
 from .features import gather
 from .hierarchy import Hierarchy
 from .markers import Markers, Ranking, find_markers
+from .prior import Prior
 from .recipe import Recipe
 from .scoring import Classifier
 from .trees import Trees
@@ -43,6 +44,7 @@ class Task(NamedTuple):
     data: Labelled
     hierarchy: Hierarchy
     given: GivenMarkers
+    prior: Prior | None = None
 
     def on_best(self, places: NDArray[np.floating], n_genes: int) -> tuple["Task", NDArray[np.int32]]:
         """The task on the columns with the lowest finite `places`, and each column's gene or -1."""
@@ -108,7 +110,7 @@ class Trainer(ABC):
 
         The genes are the markers, and then the next best up to `n_genes` in all.
         """
-        (data, hierarchy, given), chosen = task, dict(task.given)
+        (data, hierarchy, given, _), chosen = task, dict(task.given)
         merit = np.full(data.cells.shape[1], np.inf)
         if len(given) < len(hierarchy.splits):
             for node, markers in self.markers(data, hierarchy).items():
@@ -136,7 +138,7 @@ class Trainer(ABC):
         self, task: Task, features: Callable[[NDArray[np.intp], NDArray[np.int32]], NDArray[np.float32]]
     ) -> tuple[dict[int, Trees], dict[int, float]]:
         """Each split's trees and their AUC. `features` gives the table of some rows and markers."""
-        (data, hierarchy, markers), recipe = task, self.recipe
+        (data, hierarchy, markers, _), recipe = task, self.recipe
         seeds, sizes = self.rng.integers(2**31, size=len(hierarchy)), np.bincount(data.types)
 
         def grow_node(node: int) -> tuple[Trees, float]:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from census_sc._core.numeric import parallel, sampling
-from census_sc._core.numeric.rows import by_blocks, group_sums, per_10k, with_values
+from census_sc._core.numeric.product import multiply, padded
+from census_sc._core.numeric.rows import by_blocks, group_sums, per_10k, stored_columns, with_values
 
 from .augment import as_counts
 from .default import DefaultClassifier
@@ -19,6 +20,7 @@ from .hierarchy import Hierarchy, ward_of_sums
 from .linear import Linear, describe_types, gene_scales
 from .markers import Ranking
 from .novelty import Resemblance, Typical
+from .prior import Suggestion, best_use
 from .regression import Examples, fit_linear
 from .routing import softmax
 from .trees import Trees
@@ -26,6 +28,8 @@ from .trees import Trees
 XGBOOST = {"max_depth": 3, "eta": 0.25, "colsample_bytree": 0.3, "max_bin": 16, "min_child_weight": 1}
 FEW_CELLS = 60  # types with fewer cells get more copies, up to `MOST_REPEATS` times as many
 MOST_REPEATS = 6
+OWN_GENES = 0.3  # at least this share of the genes are the best markers in the user's cells
+SIZE_PRIOR, SMALL = 0.4, 100  # a type's prior is its number of cells, plus `SMALL`, to this power
 TEMPERATURES = np.geomspace(0.5, 4, 31).astype(np.float32)
 # With few or no held-out errors the best temperature is 0. This much log-loss for each squared log keeps it near 1.
 TEMPERATURE_PRIOR = 10
@@ -61,6 +65,14 @@ def _places(task: Task, min_detected: float) -> NDArray[np.float64]:
     return places
 
 
+def _with_suggested(places: NDArray, suggestion: Suggestion, cells: csr_array) -> NDArray[np.float64]:
+    """Places in a list that takes turns between the cells' own markers and the suggested ones."""
+    lead = suggestion.weights.max(axis=1) * stored_columns(cells)
+    own, suggested = (np.argsort(np.argsort(order, kind="stable")) for order in (places, -lead))
+    own = np.where(np.isfinite(places), own / OWN_GENES, np.inf)
+    return np.minimum(own, np.where(lead > 0, suggested / (1 - OWN_GENES), np.inf))
+
+
 class DefaultTrainer(Trainer):
     """Linear evidence, and trees if the recipe gives them a weight, on the cells and degraded copies of them."""
 
@@ -78,12 +90,28 @@ class DefaultTrainer(Trainer):
         several = {"objective": "multi:softprob", "num_class": int(sides.max()) + 1}
         return XGBOOST | (several if sides.max() > 1 else {"objective": "binary:logistic"}), sides, types
 
+    def _linear(self, examples: Examples, real: NDArray[np.intp], suggestion: Suggestion | None) -> Linear:
+        """`real` are the types of the first examples, which are no copies."""
+        recipe, described = self.recipe, describe_types(examples.levels[: len(real)], real)
+        scales = gene_scales(*described, specific=recipe.favour_specific, abundant=recipe.distrust_abundant)
+        weights, intercept = np.float32(0), (SIZE_PRIOR * np.log(np.bincount(real) + SMALL)).astype(np.float32)
+        if suggestion:
+            logits = multiply(examples.levels, padded(suggestion.weights))[:, : len(intercept)]
+            factor, offsets = best_use(logits, examples.types)
+            weights, intercept, scales = factor * suggestion.weights, intercept + offsets, scales * suggestion.reliance
+            examples = examples._replace(offsets=factor * logits + offsets)
+        slopes, offsets = fit_linear(examples, recipe.penalty, scales, self.rng)
+        return Linear(weights + slopes, intercept + offsets, *described)
+
     def _uncalibrated(self, task: Task) -> tuple[DefaultClassifier, NDArray[np.int32], dict[int, float]]:
         recipe, real = self.recipe, task.data.types
+        suggestion = task.prior and task.prior.suggestion(task.data.cells, real)
         if recipe.tree_weight or task.given:
             task, column_gene = self._narrowed(task, recipe.n_genes)
         else:
-            task, column_gene = task.on_best(_places(task, recipe.min_detected), recipe.n_genes)
+            places = _places(task, recipe.min_detected)
+            places = _with_suggested(places, suggestion, task.data.cells) if suggestion else places
+            task, column_gene = task.on_best(places, recipe.n_genes)
         sources = np.arange(len(real)).repeat(np.clip(FEW_CELLS // np.bincount(real)[real], 1, MOST_REPEATS))
         data = self._with_copies(task.data, sources)
         levels = cell_levels(data.cells)
@@ -95,10 +123,8 @@ class DefaultTrainer(Trainer):
                 task._replace(data=data),
                 lambda rows, genes: np.ascontiguousarray(marker_columns(ranks, rows, genes)[:, :-1]),
             )
-        described = describe_types(levels[: len(real)], real)
-        scales = gene_scales(*described, specific=recipe.favour_specific, abundant=recipe.distrust_abundant)
         examples = Examples(levels, data.types, sampling.balanced_weights(data.types, data.batches))
-        linear = Linear(*fit_linear(examples, recipe.penalty, scales, self.rng), *described)
+        linear = self._linear(examples, real, suggestion and suggestion.of(column_gene >= 0))
         return DefaultClassifier(task.hierarchy, levels.shape[1], trees, linear, recipe.tree_weight), column_gene, auc
 
     def fit(self, task: Task) -> Fitted:

@@ -50,9 +50,11 @@ class Recipe:
     xgboost: Mapping[str, Any] = field(default_factory=dict)
     """XGBoost parameters that replace the recipe's own."""
 
-    penalty: float = 1.5e-4
+    from_built_in: bool = True
+    """Start the linear evidence from what the built-in model knows of similar types, and favour its genes."""
+    penalty: float = 2e-4
     """The ridge penalty of the linear evidence, against a loss in which each type has a weight of 1."""
-    favour_specific: float = 0.5
+    favour_specific: float = 0.25
     """From 0 to 1: how far that penalty is eased for genes that vary more between the types than within them."""
     distrust_abundant: float = 0.2
     """From 0 to 1: how far it is raised for abundant genes, whose levels depend most on the protocol."""
@@ -96,6 +98,7 @@ RECIPES = {
         sparsity=0.9,
         rounds=20,
         max_rows_per_side=None,
+        from_built_in=False,
         tree_weight=1,
         folds=0,
     ),

@@ -12,9 +12,7 @@ from census_sc._core.classifier.features import gather
 from census_sc._core.classifier.hierarchy import Hierarchy
 from census_sc._core.messages import logger
 from census_sc._data import ontology
-from census_sc._data.genes import identify
 from census_sc._data.ontology import UNKNOWN
-from census_sc._steps.labels.score import ENOUGH_GENES
 from census_sc.models._cell_type import CellType
 from census_sc.models._model import Model
 
@@ -46,14 +44,13 @@ def extend_model(base: Model, reference: Reference, kinds: Mapping[str, CellType
     if not isinstance(base.classifier, DefaultClassifier):
         raise ValueError(f"The model {base.name!r} is of the paper's recipe, whose trees cannot be extended.")
     (cells, codes), labels = (reference.chosen.cells, reference.chosen.types), list(reference.labels.categories)
-    column_gene = identify(reference.genes).match(base.genes, base.species)
-    if (matched := len(np.unique(column_gene[column_gene >= 0]))) < min(ENOUGH_GENES, len(base.genes) / 2):
+    if not (prior := reference.prior_from(base)):
         raise ValueError(
-            f"The cells have only {matched} of the genes of the model {base.name!r}, which is too few to extend it. "
+            f"The cells have too few of the genes of the model {base.name!r} to extend it. "
             "Pass all genes, or train a model of your own without extend."
         )
     old = {kind.name: kind for kind in base.cell_types}
-    nearest = extension.nearest_types(base.classifier, cells, codes, column_gene)
+    column_gene, nearest = prior.column_gene.copy(), prior.likeness(cells, codes).argmax(axis=1)
     beside = {name: base.hierarchy.cell_types[at] for name, at in zip(labels, nearest, strict=True) if name not in old}
     tree = _joined_tree(base, beside)
     groups = np.pad(codes, (0, reference.unlabelled.shape[0]), constant_values=len(labels))
@@ -68,7 +65,7 @@ def extend_model(base: Model, reference: Reference, kinds: Mapping[str, CellType
         np.isin(np.arange(len(genes)), column_gene),
         np.array([name in beside for name in tree.cell_types]),
     )
-    classifier, changed = extension.extended(extension.widened(base.classifier, tree, len(genes), like), lesson, rng)
+    classifier, changed = extension.extended(extension.widened(prior.classifier, tree, len(genes), like), lesson, rng)
     for name, sibling in beside.items():
         group = base.hierarchy.parents[base.hierarchy.names.index(sibling)]
         old[name] = _described(kinds[name], old[sibling], base.ontology_ids[group])

@@ -9,19 +9,24 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from census_sc._core.classifier.default import DefaultClassifier
 from census_sc._core.classifier.fit import Labelled, Trainer
 from census_sc._core.classifier.fit_default import DefaultTrainer
 from census_sc._core.classifier.fit_paper import PaperTrainer
 from census_sc._core.classifier.hierarchy import MAX_NODES, Hierarchy
+from census_sc._core.classifier.prior import Prior
 from census_sc._core.classifier.recipe import Recipe
 from census_sc._core.messages import logger
 from census_sc._core.numeric import sampling
 from census_sc._data import suggest
 from census_sc._data.adapter import Handle, resolve
+from census_sc._data.genes import identify
 from census_sc._data.matrix import coverage
 from census_sc._data.matrix.expression import open_expression
+from census_sc._steps.labels.score import ENOUGH_GENES
 from census_sc._steps.quality.barcodes import empty_droplets
 from census_sc._steps.specimen import as_list, split_rows
+from census_sc.models._model import Model
 
 MAX_TYPES = MAX_NODES // 4
 UNLABELLED = 3000
@@ -47,6 +52,14 @@ class Reference:
         """The chosen cells, with types that index the hierarchy's."""
         types = pd.Index(hierarchy.cell_types).get_indexer(self.labels.categories)[self.chosen.types]
         return Labelled(self.chosen.cells, types, self.chosen.batches, self.chosen.donors)
+
+    def prior_from(self, model: Model) -> Prior | None:
+        """The model set against these genes, if it is of the default recipe and enough of its genes are among them."""
+        column_gene = identify(self.genes).match(model.genes, model.species)
+        matched, needed = len(np.unique(column_gene[column_gene >= 0])), min(ENOUGH_GENES, len(model.genes) / 2)
+        if isinstance(model.classifier, DefaultClassifier) and matched >= needed:
+            return Prior(model.classifier, column_gene)
+        return None
 
     def values_by_type(self, key: str) -> dict[str, pd.Series]:
         """For each type, how many of its cells have each value of an `obs` column, the commonest first."""
