@@ -17,6 +17,8 @@ from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.scoring import Evidence
 from census_sc._core.numeric.components import dense_axes
 
+from .agreement import Witnesses
+
 FEWEST_CELLS = 30
 CANDIDATES, DIMENSIONS, ROUNDS = 64, 20, 3
 # Two types whose expected logits correlate by more than this say nothing of each other's shift: in a sorted sample,
@@ -54,6 +56,9 @@ class Adaptation(NamedTuple):
     candidates: NDArray[np.intp]
     """The types whose logits place a cell."""
     clouds: Clouds | None = None
+    axes: NDArray[np.float32] | None = None
+    """Candidates by dimensions: the space in which a cell's neighbours are sought, if they are."""
+    witnesses: Witnesses | None = None
 
     @property
     def boost(self) -> float:
@@ -79,6 +84,15 @@ class Adaptation(NamedTuple):
             lead = min(np.log1p(len(self.shift) - len(self.clouds.present)), MOST_LOSS)
             gains[:, self.clouds.present] += np.float32(self.clouds.strength) * (np.float32(lead) - losses)
         return gains
+
+    def consult_neighbors(self, evidence: Evidence, types: NDArray[np.float32]) -> "Adaptation":
+        """Change the confidence of the cells' probabilities, in place. The first cells given supply the neighbours."""
+        if self.axes is None:
+            return self
+        points, has_genes = self.points(evidence) @ self.axes, evidence.trust > 0
+        witnesses = self.witnesses or Witnesses.among(points[has_genes], types[has_genes])
+        witnesses.weigh(points, types)
+        return self._replace(witnesses=witnesses)
 
 
 def _directions(table: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -157,6 +171,8 @@ def adapt(
     gains, table = found.gains(evidence), found.points(evidence)
     axes = dense_axes(table[has_genes], min(DIMENSIONS, len(candidates) - 1))
     points = table @ axes
+    if need == 1 and len(candidates) == CANDIDATES:  # a model with few types, or of cells like these, is calibrated
+        found = found._replace(axes=axes)
     for _ in range(ROUNDS):
         present, shares = _members(np.where(has_genes, (logits + gains).argmax(axis=1), -1), CLOUD_CELLS)
         if len(present):

@@ -38,30 +38,38 @@ def nearest_neighbors(points: NDArray[np.float32], k: int, n_jobs: int | None = 
             distances[index] = -1
             candidates = np.concatenate([boxes[near] for near in np.argsort(distances)[:searched]])
             products = points.take(boxes[index], axis=0) @ points.take(candidates, axis=0).T
-            _keep_nearest(np.subtract(half_squares[candidates], products, out=products), candidates, neighbors)
+            np.fill_diagonal(products[:, : len(products)], -np.inf)  # the box's own points come first
+            nearest = smallest(np.subtract(half_squares[candidates], products, out=products), neighbors.shape[1])
+            neighbors[boxes[index]] = candidates[nearest]
 
     if neighbors.size:
         list(parallel.run(search, parallel.blocks(len(boxes), 16), n_jobs=n_jobs, description="neighbours"))
     return neighbors
 
 
+def smallest(distances: NDArray[np.float32], k: int) -> NDArray[np.int32]:
+    """Rows by `k`: the columns of each row's smallest values, the smallest first."""
+    columns = np.zeros((len(distances), k), np.int32)
+    _find_smallest(distances, columns)
+    return columns
+
+
 @kernel
-def _keep_nearest(distances: NDArray, candidates: NDArray, neighbors: NDArray) -> None:
-    """Row `i` of `distances` is from the point `candidates[i]` to each candidate."""
-    k = neighbors.shape[1]
+def _find_smallest(distances: NDArray, columns: NDArray) -> None:
+    k = columns.shape[1]
     best = np.empty(k, np.float32)
     for i in range(len(distances)):
-        found, farthest = neighbors[candidates[i]], np.float32(np.inf)
+        row, found, farthest = distances[i], columns[i], np.float32(np.inf)
         for place in range(k):
             best[place] = farthest
-        for j in range(len(candidates)):
-            distance = distances[i, j]
-            if distance < farthest and j != i:
+        for j in range(len(row)):
+            distance = row[j]
+            if distance < farthest:
                 place = k - 1
                 while place and best[place - 1] > distance:
                     best[place], found[place] = best[place - 1], found[place - 1]
                     place -= 1
-                best[place], found[place] = distance, candidates[j]
+                best[place], found[place] = distance, j
                 farthest = best[k - 1]
 
 

@@ -116,7 +116,10 @@ class Annotator:
             logits = restriction(evidence.logits)[0] + (0 if fit.priors is None else fit.priors)
             adaptation, gains = adapt(evidence, logits, *scorer.expected) or (None, None)
             fit = fit._replace(adaptation=adaptation, shortfall=shared_shortfall(evidence.shortfall[has_genes]))
-        return Pilot(rows, _scores(scorer, fit, evidence, gains), fit)
+        scores = _scores(scorer, fit, evidence, gains)
+        if fit.adaptation:
+            fit = fit._replace(adaptation=fit.adaptation.consult_neighbors(evidence, scores.types))
+        return Pilot(rows, scores, fit)
 
     def score_rows(
         self, fit: SpecimenFit, rows: NDArray[np.intp], finish: Callable[[Scores, NDArray[np.intp]], Any]
@@ -127,8 +130,10 @@ class Annotator:
 
         def score_chunk(chunk: csr_array, positions: slice) -> Any:
             evidence = scorer.evidence(chunk)
-            gains = fit.adaptation.gains(evidence) if fit.adaptation else None
-            return finish(_scores(scorer, fit, evidence, gains), rows[positions])
+            scores = _scores(scorer, fit, evidence, fit.adaptation.gains(evidence) if fit.adaptation else None)
+            if fit.adaptation:
+                fit.adaptation.consult_neighbors(evidence, scores.types)
+            return finish(scores, rows[positions])
 
         return self._each_chunk(rows, score_chunk)
 
