@@ -32,8 +32,10 @@ def client(cluster):
 
 
 @pytest.fixture
-def cells():
-    """Three samples, of which one is too large for the pilot. Some cells are empty, and so is a fourth sample."""
+def cells(monkeypatch):
+    """Three samples, of which one is split over the workers. Some cells are empty, and so is a fourth sample."""
+    monkeypatch.setattr(pipeline, "CELLS_PER_TASK", 2500)
+    monkeypatch.setattr("census_sc._data.matrix.workers.CELLS_ON_ONE_WORKER", 2500)
     adata = cs.datasets.simulate(9000, n_types=4, n_genes=600, depth=150)
     adata.obs["sample"] = pd.Categorical(["a", "b"] * 300 + ["c"] * 8398 + ["d"] * 2)
     for row in (5, 700, 8998, 8999):
@@ -63,8 +65,7 @@ def assert_identical(found, expected):
 
 
 @pytest.mark.parametrize(("name", "stabilize"), [("cells.h5ad", "graph"), ("cells.zarr", "none")])
-def test_the_results_are_identical(client, cells, simulated_model, tmp_path, monkeypatch, name, stabilize):
-    monkeypatch.setattr(pipeline, "CELLS_PER_TASK", 2500)
+def test_the_results_are_identical(client, cells, simulated_model, tmp_path, name, stabilize):
     lazy = for_workers_only(cells, tmp_path / name)
     for data in (cells, lazy):
         cs.tl.annotate(data, simulated_model, sample_key="sample", stabilize=stabilize)
@@ -73,7 +74,6 @@ def test_the_results_are_identical(client, cells, simulated_model, tmp_path, mon
 
 
 def test_a_killed_worker_changes_nothing(client, cells, simulated_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "CELLS_PER_TASK", 2500)
     lazy, killed, result = for_workers_only(cells, tmp_path / "cells.h5ad"), [], Workers.result
 
     def kill_the_holder(workers, pending):
@@ -108,7 +108,7 @@ def test_cancer_is_called_on_the_workers_and_the_model_is_sent_once(client, real
         cs.tl.annotate(data, organ="pancreas", cancer=True, sample_key="sample")
     assert_identical(lazy, tumour)
     assert (lazy.obs["census_malignant"] == "malignant").sum() > 100
-    assert sum(key.startswith("census-judge_specimen") for key, _ in sent) == 2
+    assert sum(key.startswith("census-whole") for key, _ in sent) == 4  # each sample's survey, and all its steps
     assert sum(size > cs.models.load("human").classifier.linear.weights.nbytes for _, size in sent) == 1
 
 

@@ -14,6 +14,7 @@ import pytest
 import census_sc as cs
 from census_sc._core.numeric.processes import can_fork, forked
 from census_sc._data.matrix import workers
+from census_sc._data.matrix.slots import Slot
 
 pytestmark = pytest.mark.skipif(not can_fork(), reason="Only Linux forks.")
 
@@ -25,7 +26,7 @@ def atlas():
     return adata
 
 
-@pytest.mark.parametrize(("stored", "n_forks"), [("memory", 3), ("backed", 3), ("lazy", 0)])
+@pytest.mark.parametrize(("stored", "n_forks"), [("memory", 1), ("backed", 1), ("lazy", 0)])
 def test_processes_give_the_results_of_one_thread(atlas, stored, n_forks, tmp_path, monkeypatch):
     options = {"cancer": True, "sample_key": "sample"}
     expected = cs.tl.annotate(atlas, n_jobs=1, copy=True, **options)
@@ -39,6 +40,15 @@ def test_processes_give_the_results_of_one_thread(atlas, stored, n_forks, tmp_pa
     assert (expected.obs["census_malignant"] == "malignant").any()
     for key in expected.obs.filter(like="census_"):
         pd.testing.assert_series_equal(pd.Series(np.asarray(adata.obs[key])), pd.Series(np.asarray(expected.obs[key])))
+
+
+def test_a_sample_on_disk_is_read_once_more_after_its_survey(atlas, tmp_path, monkeypatch):
+    atlas.copy().write_h5ad(path := tmp_path / "atlas.h5ad")
+    adata, counted, read = ad.read_h5ad(path, "r"), [], Slot.read
+    monkeypatch.setattr(Slot, "read", lambda *args: counted.append(chunk := read(*args)) or chunk)
+    adata.obs["half"] = (np.arange(adata.n_obs) // 900).astype(str)
+    cs.tl.annotate(adata, cancer=True, sample_key="half", n_jobs=2)
+    assert [chunk.shape[0] for chunk in counted if chunk.shape[0] > 100] == [900] * 4
 
 
 def test_an_error_in_a_copy_is_raised_here():

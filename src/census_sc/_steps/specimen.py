@@ -15,7 +15,7 @@ from census_sc._core.numeric.rows import stored_columns
 from census_sc._core.quality.depth import depths
 from census_sc._data.adapter import Handle
 from census_sc._data.matrix.expression import Expression
-from census_sc._data.matrix.workers import CELLS_PER_TASK, Pending, Workers
+from census_sc._data.matrix.workers import CELLS_PER_TASK, Workers
 from census_sc._data.ontology import UNKNOWN, organs
 
 _Survey = tuple[NDArray[np.bool_], NDArray[np.float32]]
@@ -96,16 +96,16 @@ def find_specimens(
 def surveyed(specimens: Sequence[Specimen], expression: Expression, n_jobs: int | None) -> list[Specimen]:
     """The specimens with their `detected` genes and `depths`, from one pass over their rows."""
     workers, parts = Workers(expression.client, expression, n_jobs=n_jobs), [list[_Survey]() for _ in specimens]
-    size = CELLS_PER_TASK if workers.client else expression.n_cells
-
-    def tasks(index: int) -> Iterator[Pending]:
-        rows = specimens[index].rows
-        return (workers.submit(_survey, expression, rows[part], n_jobs) for part in parallel.blocks(len(rows), size))
-
-    for index, part in workers.each(tasks, [len(specimen.rows) for specimen in specimens]):
+    jobs, sizes = [(expression, one.rows, n_jobs) for one in specimens], [len(one.rows) for one in specimens]
+    for index, part in workers.each(_survey_parts, jobs, sizes):
         parts[index].append(part)
     surveys = map(_joined, parts)
     return [replace(one, detected=seen, depths=deep) for one, (seen, deep) in zip(specimens, surveys, strict=True)]
+
+
+def _survey_parts(workers: Workers, expression: Expression, rows: NDArray, n_jobs: int | None) -> Iterator[_Survey]:
+    parts = parallel.blocks(len(rows), CELLS_PER_TASK if workers.client else len(rows))
+    return workers.results(workers.submit(_survey, expression, rows[part], n_jobs) for part in parts)
 
 
 def _survey(expression: Expression, rows: NDArray[np.intp], n_jobs: int | None) -> _Survey:

@@ -16,16 +16,16 @@ from census_sc._data.results.stored import entries
 from census_sc._io.output import StrPath
 from census_sc._steps.cancer.plan import plan_cancer
 from census_sc._steps.embedding import ClusteredEmbedding
-from census_sc._steps.labels.allowed import allowed_types
+from census_sc._steps.host import with_host_labels
+from census_sc._steps.labels.allowed import restriction_in
 from census_sc._steps.labels.contours import Contours
-from census_sc._steps.labels.pipeline import Finisher, Labelling, label_specimens
+from census_sc._steps.labels.pipeline import Labelling
 from census_sc._steps.labels.score import Annotator
 from census_sc._steps.labels.stabilize import Smoother, choose_method, users_graph
+from census_sc._steps.pipeline import Steps, run_steps
 from census_sc._steps.quality.barcodes import find_cells, log_counts
-from census_sc._steps.quality.flags import flag_cells
-from census_sc._steps.quality.host import with_host_labels
 from census_sc._steps.specimen import Sites, as_list
-from census_sc._steps.tumour.pipeline import call_malignancy
+from census_sc._steps.tumour.pipeline import TumourFinder
 from census_sc.models._catalogue import load
 from census_sc.models._model import Model
 
@@ -138,8 +138,8 @@ def annotate(
     )
     graph = None if neighbors_key is None else users_graph(handle.adata, neighbors_key)
     sites = Sites(sample_key, as_list(organ), organ_key, primary, primary_key)
-    allowed = cache(partial(allowed_types, model, within=within, organ_types=organ_types))
-    allowed(tuple(as_list(organ)))  # a mistyped organ is refused before any cell is read
+    restriction = cache(partial(restriction_in, model, within=within, organ_types=organ_types))
+    restriction(tuple(as_list(organ)))  # a mistyped organ is refused before any cell is read
     expression = open_expression(handle.adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
     annotator = Annotator(model, expression, handle.adata.obs_names, n_jobs)
     embedding = cache(lambda: ClusteredEmbedding(handle, lambda: expression, embedding_key, cluster_key, rng, n_jobs))
@@ -158,17 +158,16 @@ def annotate(
         record = {"params": params | {"rng": rng if isinstance(rng, int) else None}} | _what_is_read(annotator)
         cells = find_cells(handle, expression, sites, n_jobs)
         plan = plan_cancer(handle, annotator, cells.specimens, cancer, sites, embedding)
-        finisher = Finisher(stabilizer, keep_nodes=node_probabilities or (plan is not None and plan.keeps_labels))
-        workers = expression.workers(annotator, None if contours else finisher, plan, n_jobs=n_jobs)
-        how = Labelling(annotator, finisher, allowed, adaptive=method == "graph")
-        labels, labelled = label_specimens(how, cells.specimens, workers)
-        labels = with_host_labels(labels, how, cells)
-        flag_cells(cells, labels.final, expression, n_jobs)
-        malignancy, called = call_malignancy(plan, labels, workers) if plan else (None, {})
+        finder = TumourFinder(plan) if plan else None
+        keep_nodes = node_probabilities or (plan is not None and plan.keeps_labels)
+        steps = Steps(Labelling(annotator, stabilizer, method == "graph", keep_nodes), restriction, finder)
+        outcome = run_steps(steps, cells.specimens, cells.quality)
+        labels = with_host_labels(outcome.labels, steps, cells)
+        malignancy, called = finder.gathered(outcome.judged) if finder else (None, {})
 
     log_counts(cells.quality)
     annotation = Annotation(model.vocabulary, labels, quality=cells.quality).with_call(malignancy)
-    found = entries(annotation, keys, record | labelled | called)
+    found = entries(annotation, keys, record | outcome.record | called)
     if node_probabilities:
         found.obsm[keys.node_probabilities] = labels.nodes
     if contours:

@@ -14,7 +14,7 @@ from census_sc._steps.cancer.plan import plan_cancer
 from census_sc._steps.embedding import ClusteredEmbedding
 from census_sc._steps.labels.score import Annotator
 from census_sc._steps.specimen import Sites, find_specimens
-from census_sc._steps.tumour.pipeline import call_malignancy
+from census_sc._steps.tumour.pipeline import TumourFinder
 from census_sc.models._catalogue import load_used
 from census_sc.models._model import Model
 
@@ -105,7 +105,8 @@ def malignancy(
             raise ValueError("cancer is off, so there is nothing to call. Pass True, 'ccle' or a two-class model.")
         nodes = result.node_table if plan.keeps_labels else None
         labels = _renumbered(annotation, used)._replace(nodes=nodes)
-        found, called = call_malignancy(plan, labels, expression.workers(plan, n_jobs=n_jobs))
+        finder = TumourFinder(plan)
+        found, called = finder.gathered(finder.judge_all(labels))
     written = entries(annotation.with_call(found), keys, {**result.record, **called})
     return written.write(handle, drop=[keys.colors(keys.cell_of_origin), keys.state, keys.states], copy=copy)
 

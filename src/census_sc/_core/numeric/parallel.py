@@ -47,6 +47,11 @@ def _libraries(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def in_task() -> bool:
+    """Whether this runs within `as_task`."""
+    return _in_task.get()
+
+
 @contextmanager
 def as_task() -> Iterator[None]:
     """Work on the calling thread alone and show no bar, since other tasks fill the other cores."""

@@ -1,12 +1,12 @@
 """Arithmetic on the rows of sparse matrices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from .jit import kernel
 from .parallel import blocks
@@ -35,6 +35,11 @@ def with_values(matrix: csr_array, values: NDArray) -> csr_array:
     other = copy(matrix)  # many times quicker than the constructor
     other.data = values
     return other
+
+
+def stacked(parts: Sequence[csr_array]) -> csr_array:
+    """One below the other. A single part is not copied."""
+    return parts[0] if len(parts) == 1 else vstack(parts, format="csr")
 
 
 def spread(matrix: csr_array, per_row: NDArray) -> NDArray:

@@ -81,7 +81,7 @@ def _type_means(values: NDArray[np.float32], types: NDArray[np.intp]) -> NDArray
     return members.T @ values / members.sum(axis=0).clip(min=1)[:, None]
 
 
-class Examples:
+class Landscape:
     """Single cells of a sample, and artificial doublets of them, as points in one space."""
 
     def __init__(self, singles: Sample) -> None:
@@ -162,7 +162,7 @@ def find_doublets(cells: Sample, n_jobs: int | None) -> tuple[NDArray[np.float32
     """Each cell's probability of being two of different types and, where that is above a half, the other type."""
     ratios, second_types = np.ones(len(cells.types), np.float32), np.full(len(cells.types), -1)
     rows, stands_for = _choose(cells)
-    if len(rows) < 2 or not (examples := Examples(cells.take(rows))).visible:
+    if len(rows) < 2 or not (examples := Landscape(cells.take(rows))).visible:
         return ratios * USUAL_RATE, second_types
     ratios[rows], singles, pairs = examples.weigh(stands_for)
     if len(others := np.delete(np.arange(len(ratios)), rows)):

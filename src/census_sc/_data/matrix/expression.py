@@ -1,9 +1,11 @@
 """Expression on a linear scale, in chunks of rows, from any AnnData."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from anndata import AnnData
@@ -11,14 +13,30 @@ from scipy import sparse
 
 from census_sc._core.classifier.features import gather
 from census_sc._core.numeric import parallel
+from census_sc._core.numeric.rows import stacked
 from census_sc._data.genes import Genes
 
 from .scale import Scale
 from .slots import ONE_SCALE, Slot, choose_slot
-from .storage import Rows
-from .workers import Workers
+from .storage import Rows, Storage
+from .workers import CELLS_PER_TASK, Workers
 
 Result = TypeVar("Result")
+
+
+class _Held(NamedTuple):
+    owner: "Expression"
+    rows: np.ndarray
+    cells: Storage
+
+
+_held = ContextVar[_Held | None]("held", default=None)
+
+
+def _as_run(rows: Rows) -> Rows:
+    """Neighbouring rows as a slice, which is read without a copy."""
+    is_run = not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if is_run else rows  # type: ignore[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +96,11 @@ class Expression:
         Stored values are linear, positive and finite, and columns that are not genes are empty. Indices may be
         unsorted. The arrays may be the caller's own, so copy them before any change.
         """
-        if not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all():
-            rows = slice(int(rows[0]), int(rows[-1]) + 1)
-        stored = self._slot.read(rows)
+        if (held := _held.get()) and held.owner is self and not isinstance(rows, slice):
+            places = np.searchsorted(held.rows, rows)
+            if (held.rows.take(places, mode="clip") == rows).all():
+                return held.cells.read(_as_run(places), check=False)
+        stored = self._slot.read(_as_run(rows))
         chunk = self._scale.to_linear(stored)
         if chunk is not stored and chunk.nnz and np.isinf(chunk.data.max()):
             raise ValueError(
@@ -88,6 +108,20 @@ class Expression:
                 + ONE_SCALE
             )
         return chunk
+
+    @contextmanager
+    def holding(self, rows: np.ndarray) -> Iterator[None]:
+        """Within one task, read a small specimen once, and serve its steps from memory."""
+        is_cheap = self._slot.storage.in_memory and len(rows) > self._slot.storage.chunk_rows  # a copy would cost more
+        if not parallel.in_task() or _held.get() or len(rows) > CELLS_PER_TASK or is_cheap:
+            yield
+            return
+        cells = Storage(stacked([part for _, part in self.map(lambda chunk, _: chunk, rows=rows)]))
+        token = _held.set(_Held(self, rows, cells))
+        try:
+            yield
+        finally:
+            _held.reset(token)
 
     def map(
         self,

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from scipy import sparse
 
-from census_sc._core.numeric.rows import assemble
+from census_sc._core.numeric.rows import assemble, stacked
 from census_sc._data.lazy import active_client, loaded, scheduler_for
 
 Rows = slice | np.ndarray
@@ -41,6 +41,11 @@ class Storage:
     def client(self) -> Any:
         """The active client of `dask.distributed` if the matrix is a Dask array, else `None`."""
         return active_client() if hasattr(self._matrix, "dask") else None
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether it is a SciPy matrix, whose rows take next to no time to read."""
+        return bool(sparse.issparse(self._matrix))
 
     @property
     def forkable(self) -> bool:
@@ -83,7 +88,7 @@ class Storage:
     def _stacked(self, parts: list[sparse.csr_array]) -> sparse.csr_array:
         if not parts:
             return sparse.csr_array((0, self.shape[1]), dtype=np.float32)
-        return parts[0] if len(parts) == 1 else _as_csr(sparse.vstack(parts, format="csr"))
+        return _as_csr(stacked(parts))
 
     def _by_row(self) -> Any:
         with self._lock:

@@ -17,7 +17,7 @@ from census_sc._core.numeric.processes import can_fork, forked
 Pending = Any
 """What `Workers.submit` returns: the result itself, or a future of it."""
 
-CELLS_PER_TASK = 16_000
+CELLS_PER_TASK, CELLS_ON_ONE_WORKER = 16_000, 100_000
 MANY_SPECIMENS = 24  # so many pay for starting processes
 FEW_CELLS = 30  # the work on such small specimens is nearly all Python, in which threads only wait for each other
 TASKS_AHEAD = 4  # for each of the cluster's threads; results wait on the workers, so their number is bounded
@@ -67,33 +67,31 @@ class Workers:
         while waiting:
             yield self.result(waiting.popleft())
 
-    def each(self, tasks: Callable[[int], Iterable[Pending]], sizes: Sequence[int]) -> Iterator[tuple[int, Any]]:
-        """The index of a specimen with each result of its `tasks`, for specimens of these `sizes` in any order.
+    def each(
+        self, work: Callable[..., Iterable[Any]], jobs: Sequence[tuple], sizes: Sequence[int], side_by_side: bool = True
+    ) -> Iterator[tuple[int, Any]]:
+        """All that `work(workers, *job)` yields, with the job's index, for specimens of these `sizes` in any order.
 
-        Small specimens are worked on side by side. A large one is better split over the threads.
+        A small specimen is one task, beside others. A large one is worked on here, and may use the `workers` itself.
         """
-        cores = 1 if self.client else min(parallel.thread_count(self._n_jobs), len(sizes))
-        most = min(CELLS_PER_TASK, sum(sizes) / cores * 1.2) if cores > 1 else -1
-        small, owners = [index for index, size in enumerate(sizes) if size <= most], deque[int]()
+        cores = min(parallel.thread_count(self._n_jobs), len(sizes) or 1)
+        most = CELLS_ON_ONE_WORKER if self.client else min(CELLS_PER_TASK, sum(sizes) / cores * 1.2) * (cores > 1)
+        small = [index for index, size in enumerate(sizes) if size <= most and side_by_side]
+        for index in sorted(set(range(len(jobs))) - set(small)):
+            yield from ((index, found) for found in work(self, *jobs[index]))
 
-        def of_large() -> Iterator[Pending]:
-            for index in (index for index, size in enumerate(sizes) if size > most):
-                for task in tasks(index):
-                    owners.append(index)
-                    yield task
-
-        def of_small(index: int) -> list[tuple[int, Any]]:
+        def here(index: int) -> list[Any]:
             with parallel.as_task():
-                return [(index, result) for result in tasks(index)]
+                return _whole(work, *jobs[index])
 
-        for result in self.results(of_large()):
-            yield owners.popleft(), result
-        if self._forkable and len(small) >= MANY_SPECIMENS and can_fork():
-            done = forked(of_small, small, min(cores, len(small)))
+        if self.client:
+            done = self.results(self.submit(_whole, work, *jobs[index]) for index in small)
+        elif self._forkable and len(small) >= MANY_SPECIMENS and can_fork():
+            done = forked(here, small, min(cores, len(small)))
         else:
-            done = parallel.run(of_small, small, n_jobs=self._n_jobs if sum(sizes) >= FEW_CELLS * len(sizes) else 1)
-        for results in done:
-            yield from results
+            done = parallel.run(here, small, n_jobs=self._n_jobs if sum(sizes) >= FEW_CELLS * len(sizes) else 1)
+        for index, results in zip(small, done, strict=True):
+            yield from ((index, found) for found in results)
 
     def _tasks_ahead(self) -> int:
         return TASKS_AHEAD * max(1, sum(self.client.nthreads().values())) if self.client else 0
@@ -102,6 +100,10 @@ class Workers:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(function, *args, key=f"{name}-{uuid4().hex}")
+
+
+def _whole(work: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
+    return list(work(Workers(), *args))
 
 
 class _Parcel:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from census_sc._core.classifier.restriction import Restriction
 from census_sc._data import suggest
 from census_sc._data.ontology import organs
 from census_sc._data.results.stored import find_node
@@ -38,7 +39,8 @@ def allowed_types(
     return allowed
 
 
-def usual_types(model: Model, organ: Sequence[str]) -> NDArray[np.bool_]:
-    """Which of the model's types the reference had in any of the organs; all if none is named."""
-    wanted = {organ_name(name) for name in organ}
-    return np.array([not wanted or not wanted.isdisjoint(kind.seen_in or wanted) for kind in model.cell_types])
+def restriction_in(model: Model, organ: Sequence[str], *, within: str | None, organ_types: str) -> Restriction:
+    """The `allowed_types`, of which those that the reference had in any of the organs are the likelier."""
+    allowed, wanted = allowed_types(model, organ, within=within, organ_types=organ_types), set(map(organ_name, organ))
+    usual = np.array([not wanted or not wanted.isdisjoint(kind.seen_in or wanted) for kind in model.cell_types])
+    return Restriction(model.hierarchy, allowed, usual)

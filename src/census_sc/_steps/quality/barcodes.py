@@ -20,7 +20,7 @@ GLANCED, SHALLOW = 200, 500  # barcodes, and counts
 ALL_GENES = 8000  # a sample of the whole transcriptome shows more genes than this
 
 
-class Cells(NamedTuple):
+class Barcodes(NamedTuple):
     """The barcodes that are not empty. A sample without any has no specimen."""
 
     specimens: list[Specimen]
@@ -30,7 +30,7 @@ class Cells(NamedTuple):
     """As far as it is known without labels."""
 
 
-def find_cells(handle: Handle, expression: Expression, sites: Sites, n_jobs: int | None) -> Cells:
+def find_cells(handle: Handle, expression: Expression, sites: Sites, n_jobs: int | None) -> Barcodes:
     """The specimens without their empty droplets."""
     whole, content = expression.all_genomes, np.full(expression.n_cells, Content.EMPTY, np.int8)
     workers, specimens = Workers(expression.client, whole), []
@@ -42,7 +42,7 @@ def find_cells(handle: Handle, expression: Expression, sites: Sites, n_jobs: int
         elif holds_cell.any():
             specimens += surveyed([specimen.part(holds_cell)], whole, n_jobs)
     if expression.host is None:
-        return Cells(specimens, [], Quality.of(content))
+        return Barcodes(specimens, [], Quality.of(content))
 
     quality, grafts, hosts = Quality.of(content, np.zeros(len(content), bool)), [], []
     for both, human in zip(specimens, surveyed(specimens, expression, n_jobs), strict=True):
@@ -52,7 +52,7 @@ def find_cells(handle: Handle, expression: Expression, sites: Sites, n_jobs: int
         content[mixed], quality.doublet_scores[mixed] = Content.DOUBLET, 1
         grafts += [both.part(~is_host)] if not is_host.all() else []
         hosts += [both.part(is_host)] if is_host.any() else []
-    return Cells(surveyed(grafts, expression, n_jobs), surveyed(hosts, expression.host, n_jobs), quality)
+    return Barcodes(surveyed(grafts, expression, n_jobs), surveyed(hosts, expression.host, n_jobs), quality)
 
 
 def empty_droplets(handle: Handle, expression: Expression, sample_key: str | None, n_jobs: int | None) -> NDArray:

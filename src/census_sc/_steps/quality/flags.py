@@ -1,8 +1,8 @@
 """After labelling: which cells are doublets, and which are damaged."""
 
-from collections.abc import Sequence
 from functools import lru_cache, reduce
 from operator import iadd
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,55 +14,46 @@ from census_sc._core.quality.doublets import USUAL_RATE, Sample, find_doublets
 from census_sc._core.quality.modules import FIRST_MODULE, plain_slots, slot_count, slot_shares, type_sums, with_modules
 from census_sc._data.genes import Genes
 from census_sc._data.matrix.expression import Expression
-from census_sc._data.matrix.workers import Pending
 from census_sc._data.results.quality import Content, Quality
 from census_sc._steps.specimen import Specimen
-
-from .barcodes import Cells
 
 N_PROFILES, FEWEST_PER_PROFILE, CELLS_POOLED = 16, 3, 4000
 HALF_PRECISION_FROM = 250_000  # cells, whose shares would take much memory
 FEWEST_CELLS = 50  # among fewer, many a single cell has no other like it
 
 
-def flag_cells(cells: Cells, types: NDArray[np.intp], expression: Expression, n_jobs: int | None) -> None:
-    """Complete `cells.quality`, given each barcode's type, or -1."""
-    quality = cells.quality
-    quality.doublet_scores[quality.content == Content.GOOD] = USUAL_RATE
-    _flag_all(quality, cells.specimens, types, expression, n_jobs)
-    if expression.host is not None:
-        _flag_all(quality, cells.hosts, types, expression.host, n_jobs)
+class Flags(NamedTuple):
+    """Of the cells at `rows`."""
 
+    rows: NDArray[np.intp]
+    found: Quality
 
-def _flag_all(
-    quality: Quality, specimens: Sequence[Specimen], types: NDArray[np.intp], expression: Expression, n_jobs: int | None
-) -> None:
-    typed = [one.part(has_type) for one in specimens if (has_type := types[one.rows] >= 0).any()]
-    workers = expression.workers(expression, n_jobs=n_jobs)
-
-    def tasks(index: int) -> list[Pending]:
-        return [workers.submit(_flag, expression, typed[index], types[typed[index].rows], n_jobs)]
-
-    for index, found in workers.each(tasks, [len(one.rows) for one in typed]):
-        specimen = typed[index]
-        is_open = quality.content[specimen.rows] == Content.GOOD  # doublets of two species are known already
+    def add_to(self, quality: Quality) -> None:
+        """Doublets of two species are known already, and stay."""
+        is_open = quality.content[self.rows] == Content.GOOD
         for name in ("content", "doublet_scores", "second_types"):
-            getattr(quality, name)[specimen.rows[is_open]] = getattr(found, name)[is_open]
+            getattr(quality, name)[self.rows[is_open]] = getattr(self.found, name)[is_open]
 
 
-def _flag(expression: Expression, specimen: Specimen, types: NDArray[np.intp], n_jobs: int | None) -> Quality:
+def flag_cells(expression: Expression, specimen: Specimen, types: NDArray[np.intp], n_jobs: int | None) -> Flags:
+    """Flag a specimen's cells, given each one's type. One that has none (-1) is passed as good."""
+    found, typed = Quality.of(np.full(len(types), Content.GOOD, np.int8)), np.flatnonzero(types >= 0)
+    found.doublet_scores[:] = USUAL_RATE
+    if not len(typed):
+        return Flags(specimen.rows, found)
+    flags, specimen, types = Flags(specimen.rows, found), specimen.part(typed), types[typed]
     present, own = np.unique(types, return_inverse=True)
     has_pairs, slots = len(present) > 1 and len(types) >= FEWEST_CELLS, _plain_slots(expression.genes)
     if has_pairs:
         slots = with_modules(slots, _type_sums(expression, specimen, own, n_jobs), len(types))
     shares, n_genes = _shares(expression, specimen.rows, slots, n_jobs)
-    depths, found = specimen.depths, Quality.of(np.full(len(types), Content.GOOD, np.int8))
-    found.doublet_scores[:] = USUAL_RATE
     if shares.shape[1] > FIRST_MODULE:
-        found.doublet_scores[:], second = find_doublets(Sample(shares[:, FIRST_MODULE:], depths, n_genes, own), n_jobs)
-        found.content[second >= 0], found.second_types[second >= 0] = Content.DOUBLET, present[second[second >= 0]]
-    found.content[is_damaged(shares[:, 0].astype(np.float32), depths, own)] = Content.DAMAGED
-    return found
+        cells = Sample(shares[:, FIRST_MODULE:], specimen.depths, n_genes, own)
+        found.doublet_scores[typed], second = find_doublets(cells, n_jobs)
+        doublets = typed[second >= 0]
+        found.content[doublets], found.second_types[doublets] = Content.DOUBLET, present[second[second >= 0]]
+    found.content[typed[is_damaged(shares[:, 0].astype(np.float32), specimen.depths, own)]] = Content.DAMAGED
+    return flags
 
 
 def _shares(

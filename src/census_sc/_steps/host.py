@@ -8,33 +8,34 @@ from census_sc._core.messages import logger
 from census_sc._data.results.annotation import Labels
 from census_sc._data.results.nodes import rows_to_hold
 from census_sc._data.results.quality import Content
-from census_sc._steps.labels.pipeline import Labelling, label_specimens
-from census_sc._steps.labels.stabilize import Smoother
 
-from .barcodes import Cells
+from .pipeline import Steps, run_steps
+from .quality.barcodes import Barcodes
 
 
-def with_host_labels(labels: Labels, how: Labelling, cells: Cells) -> Labels:
+def with_host_labels(labels: Labels, steps: Steps, cells: Barcodes) -> Labels:
     """`labels`, and those of the host cells. If the model cannot give any, they are marked as of another species."""
     if not cells.hosts:
         return labels
     rows, n_barcodes = np.sort(np.concatenate([host.rows for host in cells.hosts])), len(labels.final)
     try:
-        of_host = _label(how, cells).take(rows)
+        of_host = _label(steps, cells).take(rows)
     except ValueError as reason:
         logger.warning(f"{len(rows):,} mouse cells get no label. {reason}")
         cells.quality.content[rows], cells.quality.doublet_scores[rows] = Content.OTHER_SPECIES, np.nan
+        cells.quality.second_types[rows] = -1
         return labels
     held = rows_to_hold([rows, *(specimen.rows for specimen in cells.specimens)], n_barcodes)
     return labels.take(held).put(np.searchsorted(held, rows), of_host).spread(held, n_barcodes)
 
 
-def _label(how: Labelling, cells: Cells) -> Labels:
+def _label(steps: Steps, cells: Barcodes) -> Labels:
+    how = steps.labelling
     model, host = how.annotator.model, how.annotator.expression.host
     assert host is not None
     if any(kind.malignant for kind in model.cell_types):
         raise ValueError("The model has malignant types, and a host cell must not be taken for the tumour.")
-    if not isinstance(how.finisher.stabilizer, Smoother):
+    if how.draws_contours:
         raise ValueError("Contours are drawn on the human genes. Pass stabilize='graph' to label the mouse cells too.")
     how = replace(how, annotator=replace(how.annotator, expression=host))
-    return label_specimens(how, cells.hosts, host.workers(how.annotator, how.finisher, n_jobs=how.annotator.n_jobs))[0]
+    return run_steps(Steps(how, steps.restriction), cells.hosts, cells.quality).labels
