@@ -269,6 +269,7 @@ def run(annotated_blood, tmp_path, monkeypatch):
         ("cluster\tlabel\n7\tneutrophil\n", ["--by", "louvain"]),
         ("7,neutrophil\n8,NA\n", ["--by", "louvain"]),
         ('"","louvain","label"\n"1","7","neutrophil"\n', []),
+        ("louvain,n_cells,Label,why\n7,30,neutrophil,FCGR3B\n", []),
         ("louvain,label,ontology_term_id\n7,mine,CL:0000775\n8,,\n", []),
     ],
 )
@@ -289,7 +290,7 @@ def test_the_command_takes_barcodes_or_present_labels(run, annotated_blood):
     [
         ("cluster,label\n7,a\n", "--by"),
         ("louvain,label\n7,a\n7,b\n", "Line 3"),
-        ("louvain,n,label\n7,1,a\n", "Give it two"),
+        ("louvain,n,new\n7,1,a\n", "Give it two"),
         ("louvain,label\n70,a\n", "Unknown group"),
     ],
 )

@@ -27,6 +27,7 @@ def relabel(source: Path, table: Path, output: Path, by: str | None, cellxgene: 
 
     TABLE has two columns: clusters, present labels or barcodes, and then the new label. A row without a new label
     changes nothing. A third column `ontology_term_id` may give the ids of labels that the Cell Ontology does not know.
+    Among more columns, name that of the new labels `label`.
     """
     from census_sc import tl
     from census_sc._data.results.stored import open_result
@@ -46,10 +47,12 @@ def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]
     from census_sc._data.results.categories import as_name
     from census_sc._io.tables import MISSING, read_table
 
-    table = read_table(path, optional=[TERM])
+    table = read_table(path, optional=[TERM, "label"])
     header = [name for name in table.columns if name != TERM[0] or len(table.columns) == 2]
-    if len(header) == 3 and header[0] == "column 1":  # R and pandas write row numbers first, without a name
+    if len(header) > 2 and header[0] == "column 1":  # R and pandas write row numbers first, without a name
         del header[0]
+    if len(header) > 2 and "label" in header[1:]:  # the others are the user's notes
+        header = [header[0], "label"]
     if len(header) != 2:
         raise ValueError(f"{path} has the columns {suggest.listing(table.columns)}. Give it two: cluster, and label.")
     rows, adata = list(table[header].itertuples(name=None)), result.handle.adata
