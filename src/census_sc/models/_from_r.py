@@ -24,6 +24,7 @@ CREDIT = (
     "The authors' model (Ghaddar and De, Bioinformatics 2023), converted from github.com/sjdlabgroup/Census. "
     "Its Cell Ontology ids are a model-labelled mapping of their names."
 )
+NO_CREDIT = "Converted from an R file that is not one of the authors' published ones."
 
 
 def from_r(path: StrPath) -> dict[str, Model]:
@@ -66,7 +67,7 @@ def from_r(path: StrPath) -> dict[str, Model]:
             cell_types,
             name=key if genuine else f"{label} from R",
             version=COMMIT[:7] if genuine else "1",
-            description=CREDIT if genuine else "Converted from an R file that the authors did not publish.",
+            description=CREDIT if genuine else NO_CREDIT,
             auc={hierarchy.names[node]: value for node, value in imported.auc.items()},
         )
     if not models:
