@@ -85,6 +85,7 @@ class DefaultScorer(Scorer):
     def __init__(self, classifier: DefaultClassifier, column_gene: NDArray[np.integer]) -> None:
         super().__init__(classifier.n_genes, column_gene)
         self.classifier, self.projection = classifier, _weights_for(classifier, self.measured.tobytes())
+        self.panel = self.projection.panel
 
     @property
     def expected(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

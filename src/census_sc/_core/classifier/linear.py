@@ -11,12 +11,14 @@ from census_sc._core.numeric.product import padded
 from census_sc._core.numeric.rows import group_sums, with_values
 
 from .features import TOTAL
+from .panel import Panel
 
 CELLS_TO_JUDGE = 50
 MISSED_SHARE = 0.2
 LEAST_SPECIFIC = 0.02  # genes that seem alike in all types still get some weight
 WHOLE_COVERAGE = 0.85  # with this much, the other genes were more likely dropped for being off than not measured
-PANEL_COVERAGE = 0.22
+SMALL_PANEL, LARGE_PANEL = 0.22, 0.6  # the most coverage that each has
+UNIMPUTED = 0.5  # few genes predict the others poorly, so their own weights count this much more
 SPILL_OVER, BACKGROUND, LIKELIHOOD_WEIGHT = 0.2, 0.03, 7.0
 
 
@@ -77,11 +79,12 @@ class MeasuredWeights:
     """Types by genes: the mean level in such data."""
     coverage: float
     """The measured genes' share of a typical cell's squared levels."""
+    panel: Panel | None = None
 
     @property
     def share(self) -> float:
         """The part that the model's own weights have in these."""
-        return 0.5 if self.coverage < PANEL_COVERAGE else 1.0
+        return 0.5 if self.coverage < SMALL_PANEL else 1.0
 
     @property
     def total(self) -> float:
@@ -109,8 +112,8 @@ def for_measured(linear: Linear, measured: NDArray[np.bool_]) -> MeasuredWeights
     """Pass the weight of each missing gene on to the measured genes that predict it.
 
     Levels are taken as a mixture of the types' profiles plus independent noise. Under that model the missing genes'
-    expected levels are linear in the measured ones, so the imputation folds into the weights. On a panel, that has
-    half of the say, and a likelihood of the measured genes alone has the rest.
+    expected levels are linear in the measured ones, so the imputation folds into the weights. On a small panel, that
+    has half of the say, and a likelihood of the measured genes alone has the rest.
     """
     if (coverage := coverage_of(linear, measured)) >= WHOLE_COVERAGE:
         return MeasuredWeights(padded(linear.weights), linear.intercept, linear.profiles, 1.0)
@@ -123,10 +126,14 @@ def for_measured(linear: Linear, measured: NDArray[np.bool_]) -> MeasuredWeights
     length = np.float32(np.sqrt(coverage))  # of the measured levels, before they are brought to unit length
     adapted: NDArray = np.zeros_like(weights)
     adapted[measured] = (weights[measured] + passed_on) * length
-    if coverage < PANEL_COVERAGE:
+    intercept, panel = intercept.astype(np.float32), None
+    if coverage < LARGE_PANEL:
+        anchor = adapted[measured] + UNIMPUTED * weights[measured]
+        panel = Panel(measured, linear.profiles[:, measured], anchor, intercept, coverage < SMALL_PANEL)
+    if coverage < SMALL_PANEL:
         adapted[measured] += _likelihood(linear.profiles[:, measured])
         adapted, intercept = adapted / 2, intercept / 2
-    return MeasuredWeights(padded(adapted), intercept.astype(np.float32), linear.profiles * measured / length, coverage)
+    return MeasuredWeights(padded(adapted), intercept, linear.profiles * measured / length, coverage, panel)
 
 
 def _likelihood(profiles: NDArray[np.float32]) -> NDArray[np.float32]:

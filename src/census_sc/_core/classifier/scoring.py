@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from .hierarchy import Hierarchy
+from .panel import Panel
 from .restriction import Restriction
 from .routing import softmax
 from .trees import Trees, in_range
@@ -88,6 +89,9 @@ class Classifier(ABC):
 
 class Scorer(ABC):
     """A classifier made ready for one layout of columns."""
+
+    panel: Panel | None = None
+    """Set if so few genes were measured that a sample is best read by a model of its counts."""
 
     def __init__(self, n_genes: int, column_gene: NDArray[np.integer]) -> None:
         self.column_gene = column_gene.astype(np.int32)

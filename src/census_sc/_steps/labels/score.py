@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from census_sc._core.classifier.novelty import shared_shortfall
+from census_sc._core.classifier.panel import Counts, Mixture, fit_mixture
 from census_sc._core.classifier.restriction import Restriction
 from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.scoring import Evidence, Scorer, Scores
@@ -37,6 +38,8 @@ class SpecimenFit(NamedTuple):
     adaptation: Adaptation | None = None
     shortfall: float = 0.0
     """The part of each cell's shortfall that is down to the sample's protocol or species."""
+    mixture: Mixture | None = None
+    """On a panel, this takes the place of the adaptation."""
 
 
 class Pilot(NamedTuple):
@@ -112,6 +115,14 @@ class Annotator:
             fit = fit._replace(site=find_site(self.model, softmax(evidence.calibrated[has_genes]), specimen.organs))
         if adaptive and fit.site and not specimen.organs:
             fit = fit._replace(priors=fit.site.priors)
+        if adaptive and (panel := scorer.panel):
+            cells = panel.read(vstack(self._each_chunk(rows, lambda chunk, _: chunk), "csr"), fit.column_gene)
+            if panel.suits(cells):
+                start = _scores(scorer, fit, evidence, None).types
+                priors = restriction.priors if fit.priors is None else restriction.priors + fit.priors
+                mixture = fit_mixture(panel, cells, start, priors, restriction.allowed)
+                fit = fit._replace(mixture=mixture, shortfall=shared_shortfall(evidence.shortfall[has_genes]))
+                return Pilot(rows, _panel_scores(scorer, fit, evidence, cells), fit)
         if adaptive and scorer.expected and has_genes.any():
             logits = restriction(evidence.logits)[0] + (0 if fit.priors is None else fit.priors)
             adaptation, gains = adapt(evidence, logits, *scorer.expected) or (None, None)
@@ -130,6 +141,9 @@ class Annotator:
 
         def score_chunk(chunk: csr_array, positions: slice) -> Any:
             evidence = scorer.evidence(chunk)
+            if scorer.panel and fit.mixture:
+                cells = scorer.panel.read(chunk, fit.column_gene)
+                return finish(_panel_scores(scorer, fit, evidence, cells), rows[positions])
             scores = _scores(scorer, fit, evidence, fit.adaptation.gains(evidence) if fit.adaptation else None)
             if fit.adaptation:
                 fit.adaptation.consult_neighbors(evidence, scores.types)
@@ -154,3 +168,11 @@ def _scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, gains: NDArray
     if fit.adaptation:
         evidence = evidence._replace(trust=evidence.trust / np.float32(fit.adaptation.softening))
     return scorer.score(evidence, fit.restriction, gains)
+
+
+def _panel_scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts) -> Scores:
+    """The mixture's logits replace the cells' own. They hold the priors already, and allow for few genes."""
+    assert fit.mixture
+    gains = -fit.restriction(evidence.logits)[0] * fit.restriction.allowed
+    gains[:, fit.mixture.types] += fit.mixture.logits(cells)
+    return _scores(scorer, fit._replace(priors=None), evidence._replace(trust=np.sign(evidence.trust)), gains)

@@ -1,0 +1,87 @@
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+
+import census_sc as cs
+from census_sc._steps.labels import score
+
+SIZES = {"fibroblast": 700, "memory CD8 T cell": 250, "memory B cell": 120, "macrophage": 120, "mast cell": 10}
+TRUTH = np.repeat(list(SIZES), list(SIZES.values()))
+
+
+def imaged(model, types, genes, depth=60):
+    """Cells with uneven probes, and up to 40% of their counts from another cell."""
+    rng = np.random.default_rng(0)
+    rates = model.classifier.profiles[pd.Index(model.hierarchy.cell_types).get_indexer(types)][:, genes] ** 1.3
+    rates = rates * rng.lognormal(0, 0.8, len(genes)) + 1e-6
+    rates /= rates.sum(axis=1, keepdims=True)
+    rates += rng.uniform(0, 0.4, (len(types), 1)) * (rng.permutation(rates) - rates)
+    return ad.AnnData(
+        rng.poisson(depth * rates).astype(np.float32), var=pd.DataFrame(index=np.array(model.genes)[genes])
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return cs.models.load("human")
+
+
+@pytest.fixture(scope="module")
+def cells(model):
+    return imaged(model, TRUTH, np.argsort(-model.classifier.linear.weights.max(axis=1))[:300], depth=100)
+
+
+def labelled(cells, **options):
+    return cs.tl.annotate(cells, organ="breast", copy=True, **options).obs
+
+
+def test_the_sample_makes_up_for_genes_that_are_poor_markers(model):
+    cells = imaged(model, TRUTH, np.argsort(-model.classifier.profiles.std(axis=0))[100:1300:4])
+    alone, fitted = (labelled(cells, stabilize=how)["census_cell_type"] == TRUTH for how in ("none", None))
+    assert fitted.mean() > max(0.85, alone.mean() + 0.05)
+
+
+def test_a_rare_type_keeps_its_cells(cells):
+    assert set(labelled(cells)["census_cell_type"][TRUTH == "mast cell"]) == {"mast cell"}
+
+
+def test_many_labels_are_confident_and_those_are_right(cells):
+    obs = labelled(cells)
+    confident = obs["census_confidence"] >= 0.9
+    assert confident.mean() > 0.3
+    assert (obs["census_cell_type"] == TRUTH)[confident].mean() > 0.98
+
+
+def test_order_threads_and_normalising_change_nothing(cells):
+    other = cells[::-1].copy()
+    other.X = np.log1p(1e4 * other.X / other.X.sum(axis=1, keepdims=True))
+    first, second = labelled(cells, n_jobs=1), labelled(other, n_jobs=2)[::-1]
+    assert (first["census_cell_type"] == second["census_cell_type"]).all()
+    np.testing.assert_allclose(first["census_confidence"], second["census_confidence"], atol=1e-3)
+
+
+def test_cells_beyond_the_pilot_are_labelled_as_well(cells, monkeypatch):
+    monkeypatch.setattr(score, "CELLS_FOR_ADAPTATION", 500)
+    assert (labelled(cells)["census_cell_type"] == TRUTH).mean() > 0.85
+
+
+def test_without_stabilising_a_cell_does_not_depend_on_the_others(cells):
+    whole, part = labelled(cells, stabilize="none"), labelled(cells[-200:], stabilize="none")
+    np.testing.assert_allclose(whole["census_confidence"][-200:], part["census_confidence"], atol=1e-5)
+
+
+def test_a_large_group_does_not_settle_what_the_genes_cannot(model):
+    names = ["naive CD4 T cell", "naive CD8 T cell", "fibroblast"]
+    first, second, other = model.classifier.profiles[[model.hierarchy.cell_types.index(name) for name in names]]
+    alike = np.abs(np.log((first + 1e-3) / (second + 1e-3))) < 0.1
+    types = np.repeat(names, [1500, 50, 500])
+    obs = labelled(imaged(model, types, np.argsort(-np.abs(first - other) * alike)[:150], depth=200))
+    assert obs["census_cell_type"][:1550].str.contains("T cell").mean() > 0.9
+    assert obs["census_confidence"][:1550].max() < 0.9
+
+
+def test_small_cells_of_a_real_tumour_are_not_lost_to_their_neighbours(real):
+    tumour = real("xenium_breast")
+    obs = labelled(tumour)
+    assert obs["census_cell_type"][obs["author_label"] == "T cells"].str.contains("T cell").mean() > 0.75
