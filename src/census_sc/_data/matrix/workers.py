@@ -74,8 +74,9 @@ class Workers:
 
         A small specimen is one task, beside others. A large one is worked on here, and may use the `workers` itself.
         """
-        cores = min(parallel.thread_count(self._n_jobs), len(sizes) or 1)
-        most = CELLS_ON_ONE_WORKER if self.client else min(CELLS_PER_TASK, sum(sizes) / cores * 1.2) * (cores > 1)
+        cores = parallel.thread_count(self._n_jobs)
+        share = sum(sizes) / min(cores, max(len(sizes), 2))  # of each core, if none is to stand idle
+        most = CELLS_ON_ONE_WORKER if self.client else min(CELLS_PER_TASK, 1.2 * share)
         small = [index for index, size in enumerate(sizes) if size <= most and side_by_side]
         for index in sorted(set(range(len(jobs))) - set(small)):
             yield from ((index, found) for found in work(self, *jobs[index]))
