@@ -35,6 +35,16 @@ def test_both_levels_of_a_mudata_are_aligned(multimodal):
     assert "rna:name" not in multimodal.obs and "rna:name_colors" not in multimodal.uns
 
 
+@pytest.mark.filterwarnings("ignore")  # about the repeats, and mudata's own deprecations
+def test_a_mudata_with_repeated_barcodes_is_aligned_by_position(counted):
+    import mudata
+
+    counted.obs_names = ["a", "b"] * 160
+    mdata = mudata.MuData({"rna": counted})
+    resolve(mdata).write(obs={"row": np.arange(320)})
+    assert list(mdata.obs["rna:row"]) == list(np.ravel(mdata.obsmap["rna"]) - 1)
+
+
 def test_a_mudatas_own_columns_are_found(multimodal):
     multimodal.obs["barcode"] = multimodal.obs_names
     assert list(resolve(multimodal).column("barcode")) == list(multimodal["rna"].obs_names)

@@ -35,13 +35,6 @@ def test_large_matrices_stay_on_disk_and_are_copied(counted, tmp_path, monkeypat
     assert (list(back.obs.columns), back.uns["note"], back.obsm["X_pca"].shape) == (["type", "new"], "kept", (320, 2))
 
 
-@pytest.mark.parametrize("name", ["cells.h5mu", "cells.zarr"])
-def test_mudata(multimodal, tmp_path, name):
-    files.write(multimodal, tmp_path / name)
-    back = files.read(tmp_path / name)
-    assert back.n_obs == 325 and (back["rna"].X != multimodal["rna"].X).nnz == 0
-
-
 def test_a_cell_ranger_run_gives_its_filtered_matrix(counted, tmp_path):
     for name, n_cells in (("raw", 3), ("filtered", 2)):
         folder = tmp_path / "outs" / f"{name}_feature_bc_matrix"

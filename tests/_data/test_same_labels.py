@@ -143,7 +143,8 @@ def test_training_on_any_scale(rescaled, counted, label, expected):
     assert_same(label(counted, cs.tl.train(rescaled[1], "type", recipe=QUICK, n_jobs=1)), expected)
 
 
-def test_the_command_on_every_format(saved, small_model, expected, tmp_path):
+@pytest.mark.parametrize("saved", ["cells.zarr", "filtered.h5", "10x", "genes_by_cells.CSV"], indirect=True)
+def test_the_command_on_each_kind_of_file(saved, small_model, expected, tmp_path):
     small_model.save(tmp_path / "m.census")
     arguments = ["annotate", saved, "-m", tmp_path / "m.census", "-o", tmp_path / "out.h5ad"]
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

@@ -24,27 +24,28 @@ def both(cells):
         return mudata.MuData({"rna": cells, "protein": cells[:, :2].copy()})
 
 
-@pytest.mark.parametrize(
-    ("command", "message"),
-    [
-        ("annotate both.zarr/mod/rna -o both.zarr", "overwrite the input"),
-        ("annotate link -o both.zarr", "overwrite the input"),
-        ("annotate plain.zarr -o plain.zarr/inner.h5ad", "overwrite the input"),
-        ("annotate plain.zarr -o new.csv --report plain.zarr/page.html", "overwrite the input"),
-        ("annotate plain.zarr -o both.zarr", "it is a folder"),
-        ("annotate plain.zarr -o noted.zarr", "it is a folder"),
-        ("train both.zarr/mod/rna --label x -o both.zarr", "overwrite the input"),
-    ],
-)
-def test_outputs_that_would_destroy_data_are_refused(cells, both, tmp_path, monkeypatch, command, message):
+REFUSED = {
+    "annotate both.zarr/mod/rna -o both.zarr": "overwrite the input",
+    "annotate link -o both.zarr": "overwrite the input",
+    "annotate plain.zarr -o plain.zarr/inner.h5ad": "overwrite the input",
+    "annotate plain.zarr -o new.csv --report plain.zarr/page.html": "overwrite the input",
+    "annotate plain.zarr -o both.zarr": "it is a folder",
+    "annotate plain.zarr -o noted.zarr": "it is a folder",
+    "relabel both.zarr/mod/rna noted.zarr/notes.txt -o both.zarr": "overwrite the input",
+    "train both.zarr/mod/rna --label x -o both.zarr": "overwrite the input",
+}
+
+
+def test_outputs_that_would_destroy_data_are_refused(cells, both, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for data, name in ((both, "both.zarr"), (cells, "plain.zarr"), (cells, "noted.zarr")):
         files.write(data, name)
     (tmp_path / "noted.zarr/notes.txt").write_text("mine")
     (tmp_path / "link").symlink_to("both.zarr/mod/rna")
     before = contents(tmp_path)
-    result = CliRunner().invoke(main, command, catch_exceptions=False)
-    assert result.exit_code == 1 and message in result.stderr
+    for command, message in REFUSED.items():
+        result = CliRunner().invoke(main, command, catch_exceptions=False)
+        assert result.exit_code == 1 and message in result.stderr, command
     assert contents(tmp_path) == before
 
 
@@ -74,7 +75,7 @@ adata = anndata.AnnData(values, layers=dict.fromkeys("abcdefgh", values))
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, resource.RLIM_INFINITY))
 jobs = [(files.write, adata, "old.h5ad"), (files.write, adata, "new.zarr")]
 jobs += [(files.write, mudata.MuData({"rna": adata}), "new.h5mu")]
-jobs += [(tables.write_table, pd.DataFrame(values[:, :9]), name) for name in ("new.csv",)]
+jobs += [(tables.write_table, pd.DataFrame(values[:, :9]), "new.csv")]
 for write, data, name in jobs:
     try:
         write(data, name)

@@ -4,6 +4,7 @@ import gzip
 import re
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,18 +21,19 @@ CELLS = [str(885121 + i) for i in range(8)]
 COUNTS = np.outer(range(2, 10), range(1, 7)) % 5
 SEURAT = ["seurat3_without_counts.rds", "seurat4.rds", "seurat5.rds", "seurat5_split.rds"]
 OBJECTS = [*SEURAT, "experiment.rds", "experiment_old.RData"]
+read = cache(cs.read)
 
 
 @pytest.mark.parametrize("name", [*OBJECTS, "converted.rds", "triplets.rds", "frame.rds"])
 def test_counts(name):
-    adata = cs.read(SAVED / name)
+    adata = read(SAVED / name)
     assert list(adata.obs_names) == CELLS and sorted(adata.var_names) == sorted(GENES)
     np.testing.assert_array_equal(adata[:, GENES].X.toarray(), COUNTS)
 
 
 @pytest.mark.parametrize("name", OBJECTS)
 def test_metadata_and_embeddings_reach_a_file(name, tmp_path):
-    files.write(cs.read(SAVED / name), tmp_path / "out.h5ad")
+    files.write(read(SAVED / name), tmp_path / "out.h5ad")
     adata = cs.read(tmp_path / "out.h5ad")
     assert list(adata.obs["type"].cat.categories) == ["T", "Bé"] and list(adata.obs["donor"]) == ["a", "b"] * 4
     np.testing.assert_array_equal(adata.obs["age"], [np.nan, *range(2, 9)])
@@ -66,7 +68,7 @@ def test_what_cannot_be_read_is_named(name, message):
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 def test_the_docs_way_back_to_r(tmp_path):
-    if subprocess.run(["Rscript", "-e", "library(SeuratObject)"], capture_output=True).returncode:
+    if subprocess.run(["Rscript", "-e", "find.package('SeuratObject')"], capture_output=True).returncode:
         pytest.skip("needs the R package SeuratObject")
 
     def run(code):

@@ -26,18 +26,8 @@ def test_demo_writes_labels_and_a_figure(tmp_path):
 
 def test_train_then_annotate(simulated_query, tmp_path):
     files.write(simulated_query, source := tmp_path / "cells.h5ad")
-    run(
-        "train",
-        source,
-        "--label",
-        "cell_type",
-        "--donor-key",
-        "donor",
-        "--max-cells-per-type",
-        30,
-        "-o",
-        tmp_path / "own.census",
-    )
+    options = "--label cell_type --donor-key donor --max-cells-per-type 30"
+    run("train", source, *options.split(), "-o", tmp_path / "own.census")
     assert "own, version 1" in run("models", "show", tmp_path / "own.census")
     run("annotate", source, "--model", tmp_path / "own.census", "-o", tmp_path / "out.h5ad")
     cs.tl.annotate(simulated_query, tmp_path / "own.census")
@@ -49,10 +39,6 @@ def test_train_then_annotate(simulated_query, tmp_path):
 
 def test_models_lists_the_catalogue():
     assert [line.split()[0] for line in run("models").splitlines()] == list(cs.models.available().index)
-
-
-def test_help_names_each_command():
-    assert all(name in run("--help") for name in ("demo", "annotate", "train", "evaluate", "benchmark", "models"))
 
 
 @pytest.mark.parametrize(

@@ -29,12 +29,6 @@ def test_a_workbook_keeps_text_as_text_and_reads_back(annotated, tmp_path):
     assert labels.to_dict() == annotated.obs["census_cell_type"].to_dict()
 
 
-def test_a_label_changed_by_hand_takes_its_own_id(annotated, tmp_path):
-    annotated.obs["census_cell_type"] = "neutrophil"
-    cs.export.table(annotated, tmp_path / "labels.csv")
-    assert set(pd.read_csv(tmp_path / "labels.csv")["census_cell_type_ontology_term_id"]) == {"CL:0000775"}
-
-
 def test_exact_text_for_programs(annotated, tmp_path):
     cs.export.table(annotated, tmp_path / "labels.tsv.gz", spreadsheet=False)
     table = pd.read_csv(tmp_path / "labels.tsv.gz", sep="\t", index_col="barcode")

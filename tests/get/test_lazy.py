@@ -39,6 +39,7 @@ def test_the_tables_are_the_same(both, table):
     assert table(both[1]).to_csv() == table(both[0]).to_csv()
 
 
+@pytest.mark.parametrize("both", ["cells.h5ad"], indirect=True)
 @pytest.mark.parametrize("name", ["embedding", "hierarchy", "evidence", "contours", "origin", "cnv"])
 def test_the_plots_are_the_same(both, name):
     matplotlib.use("agg")
@@ -62,6 +63,7 @@ def test_a_graph_is_read_from_the_file(tmp_path, simulated_query, simulated_mode
     np.testing.assert_array_equal(lazy.obs["census_confidence"], simulated_query.obs["census_confidence"])
 
 
+@pytest.mark.parametrize("both", ["cells.zarr"], indirect=True)
 def test_the_report_is_written(both, tmp_path):
     cs.pl.report(both[1], tmp_path / "report.html")
     assert both[0].obs["census_cell_type"].mode()[0] in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -17,11 +17,6 @@ def no_screen():
     plt.close("all")
 
 
-@pytest.fixture(scope="session")
-def annotated_blood():
-    return cs.tl.annotate(cs.datasets.pbmc(), organ="blood", copy=True, n_jobs=1)
-
-
 @pytest.fixture
 def blood(annotated_blood):
     return annotated_blood.copy()

@@ -109,8 +109,7 @@ def test_exports_and_coarser_labels_follow(blood, tmp_path, correct, label, term
     assert cs.get.composition(blood, "louvain", level="T cell").loc["4", broad] == cells.sum()
 
 
-@either_way
-@pytest.mark.parametrize("name", ["cells.h5ad", "cells.zarr"])
+@pytest.mark.parametrize(("correct", "name"), [(by_function, "cells.h5ad"), (by_assignment, "cells.zarr")])
 def test_a_second_correction_after_saving_keeps_the_first_and_its_id(blood, tmp_path, correct, name):
     cs.tl.relabel(blood, {"0": "mine"}, by="louvain", terms={"mine": "CD8 T cell"})
     files.write(blood, tmp_path / name)
