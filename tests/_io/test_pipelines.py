@@ -86,6 +86,11 @@ RUNS = {
         "GSE1_gene_names.csv.gz": ('"","x"\n', '"{i}","{gene}"'),
         "GSE1_cell_barcodes.csv.gz": ('"x"\n', '"{i}","{cell}"'),
     },
+    "write.table": {
+        "matrix.mtx": "columns",
+        "genes.txt": ('"x"\n', '"{i}" "{gene}"'),
+        "barcodes.txt": ('"x"\n', '"{i}" "{cell}"'),
+    },
     "from an experiment": {
         "counts.mtx.txt": "columns",
         "rowData.csv": (",symbol\n", "id{i},{gene}"),

@@ -32,6 +32,7 @@ def typed(tmp_path):
         LABELS + "AATG-1,NA\nTTTT-1,B\n",
         "AAAG-1,01\nAAAC-1,NK/T\n",
         "x\nAAAG-1\t01\nAAAC-1\tNK/T\n",
+        '"label"\n"AAAG-1" "01"\n"AAAC-1" "NK/T"\n',
         "note,label,id\nok,01,AAAG-1\n,NK/T,AAAC-1\n",
     ],
 )

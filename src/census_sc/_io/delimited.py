@@ -46,10 +46,11 @@ def first_line(path: Path) -> str:
 
 
 def separator_of(path: Path, *, spaces: bool = False) -> str:
-    """The separator that most of the first lines have. With `spaces` it may be a space, as R's write.table uses."""
-    head = [re.sub(r'"[^"]*"', "", line) for _, line in islice(lines(path), HEAD_LINES)]
+    """The separator that most of the first lines have. It may be a space with `spaces`, or between quoted values."""
+    head = [re.sub(r'"[^"]*"', '""', line) for _, line in islice(lines(path), HEAD_LINES)]
     found = {choice: sum(choice in line for line in head) for choice in "\t;,"}
     best = max(found, key=found.__getitem__)
+    spaces = spaces or any('" "' in line for line in head)  # as R's write.table has it by default
     return " " if spaces and 4 * found[best] < len(head) else best
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pandas as pd
 
@@ -18,8 +19,6 @@ def is_workbook(path: StrPath) -> bool:
 
 def rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The rows of the first sheet that hold anything, as text, each after its number."""
-    from zipfile import BadZipFile
-
     try:
         sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False, engine="openpyxl").fillna("")
     except (BadZipFile, KeyError) as error:
