@@ -65,6 +65,13 @@ def test_a_users_label_hangs_from_its_nearest_node_in_its_own_colour(blood, legi
     assert color in map(to_hex, ax.collections[1].get_facecolors())
 
 
+def test_a_type_is_still_named_when_a_users_label_is_a_kind_of_it(blood, legible):
+    name = blood.obs["census_cell_type"].mode()[0]
+    cells = blood.obs_names[blood.obs["census_cell_type"] == name]
+    cs.tl.relabel(blood, cells=cells[:9], label="mine", terms={"mine": name})
+    assert {"mine (9)", f"{name} ({len(cells) - 9})"} <= set(legible(cs.pl.hierarchy(blood, show=False)))
+
+
 def test_mistakes():
     with pytest.raises(ValueError, match="circular"):
         cs.pl.hierarchy(layout="circle")
