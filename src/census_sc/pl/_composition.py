@@ -14,7 +14,8 @@ from census_sc.get._groups import named_column
 
 from ._canvas import FAINT, ROW, canvas, finish, legend, name_rows
 from ._cells import category_colors
-from ._samples import MAX_SAMPLES, largest
+
+MAX_SAMPLES = 200
 
 
 def composition(
@@ -52,6 +53,11 @@ def composition(
         if len(counts) > MAX_SAMPLES:
             panel.set_title(f"The {MAX_SAMPLES} largest of {len(counts):,} groups")
     return finish([panel], ax, show)
+
+
+def largest(counts: pd.DataFrame) -> pd.DataFrame:
+    """As many rows as a picture can hold: those with most cells, in their own order."""
+    return counts[counts.index.isin(counts.sum(axis=1).nlargest(MAX_SAMPLES).index)]
 
 
 def draw_shares(ax: Axes, counts: pd.DataFrame, colors: Mapping[str, str]) -> None:

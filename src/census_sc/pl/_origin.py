@@ -13,8 +13,7 @@ from census_sc.get._groups import count, sample_column, samples_of
 
 from ._canvas import FONT, ROW, Panels, canvas, finish, one_line
 from ._cells import CALL_COLORS, category_colors
-from ._composition import draw_shares
-from ._samples import largest
+from ._composition import draw_shares, largest
 
 LEAST_SHOWN = 0.05  # the probability of a cancer type
 NOTE_WIDTH = 60  # characters

@@ -2,10 +2,10 @@ from ._annotate import annotate as annotate
 from ._benchmark import benchmark as benchmark
 from ._cnv import cnv as cnv
 from ._evaluate import evaluate as evaluate
-from ._hierarchy import hierarchy as hierarchy
 from ._malignancy import malignancy as malignancy
-from ._node_markers import node_markers as node_markers
 from ._relabel import relabel as relabel
 from ._stabilize import stabilize as stabilize
 from ._states import states as states
 from ._train import train as train
+from ._training_steps import hierarchy as hierarchy
+from ._training_steps import node_markers as node_markers

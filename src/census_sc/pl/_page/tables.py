@@ -13,9 +13,9 @@ from census_sc._data.results.stored import Result
 from census_sc._steps.label_tree import label_tree
 from census_sc._steps.states import lineages_of
 from census_sc.pl._cells import category_colors
+from census_sc.pl._composition import largest
 from census_sc.pl._hierarchy import is_numbered, outline
 from census_sc.pl._markers import LEAST_CELLS
-from census_sc.pl._samples import largest
 
 DOUBTFUL_BELOW, NOVEL_ABOVE = 0.5, 0.5
 FLAGGED_SHARE = 0.25
