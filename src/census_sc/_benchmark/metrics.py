@@ -17,7 +17,7 @@ from census_sc._core.numeric.parallel import blocks
 
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]
-Scores = dict[str, Floats]
+Measures = dict[str, Floats]
 
 COUNTS_PER_BLOCK = 2_000_000
 
@@ -51,7 +51,7 @@ class Pairs:
         """Sums for each predicted code, the true types first."""
         return _sums(counts, self.predicted, max(self.true.max(), self.predicted.max()) + 1)
 
-    def per_type(self, counts: Floats) -> Scores:
+    def per_type(self, counts: Floats) -> Measures:
         """Each type against the rest; NaN for a type that the sample lacks."""
         size = self.by_true(counts)
         called = self.by_predicted(counts)[:, : size.shape[1]]
@@ -65,7 +65,7 @@ class Pairs:
             "balanced_accuracy": (hits / size + 1 - ratio(called - hits, rest, np.nan)) / 2,
         }
 
-    def overall(self, counts: Floats) -> Scores:
+    def overall(self, counts: Floats) -> Measures:
         """Scores over all cells. Means run over the true types, so a label that is only predicted adds no zero."""
         size, called, total = self.by_true(counts), self.by_predicted(counts), counts.sum(axis=1)
         f1 = self.per_type(counts)["f1"]
@@ -93,8 +93,8 @@ def ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
 
 
 def intervals(
-    measure: Callable[[Floats], Scores], counts: NDArray[np.intp], n_samples: int, rng: np.random.Generator
-) -> Scores:
+    measure: Callable[[Floats], Measures], counts: NDArray[np.intp], n_samples: int, rng: np.random.Generator
+) -> Measures:
     """The 2.5th and 97.5th percentile of each score when cells are drawn with replacement.
 
     Drawing cells is a multinomial draw of the pairs' counts, so the cost does not grow with the number of cells.

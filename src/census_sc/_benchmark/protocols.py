@@ -19,7 +19,7 @@ from .studies import Study
 
 CELLS, PATIENTS, STUDIES, BALANCED = PROTOCOLS = ("cells", "patients", "studies", "balanced")
 
-Rows = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Trial:
     """The training study, or the cells per type, where the protocol has one."""
     source: Study
     target: Study
-    folds: Sequence[tuple[Rows, Rows]]
+    folds: Sequence[tuple[Indices, Indices]]
     """Rows of `source` to train on, and of `target` to test on. A balanced sample may repeat a row."""
     source_names: Mapping[str, str] = field(default_factory=dict)
     target_names: Mapping[str, str] = field(default_factory=dict)
@@ -52,11 +52,11 @@ class Trial:
         """The name of a fold in the log and in the table of folds, such as "lung/cells/1"."""
         return "/".join([*filter(None, self.identity.values()), str(fold + 1)])
 
-    def given(self, rows: Rows) -> pd.Categorical:
+    def given(self, rows: Indices) -> pd.Categorical:
         """The labels of training cells."""
         return labels.clean(self.source.labels[rows], self.source_names)
 
-    def truth(self, rows: Rows) -> pd.Categorical:
+    def truth(self, rows: Indices) -> pd.Categorical:
         """The labels of test cells."""
         return labels.clean(self.target.labels[rows], self.target_names)
 
@@ -101,7 +101,7 @@ def _balanced(plain: Trial, size: int, seed: int) -> Trial:
     """Each side of a fold is sampled on its own, so a cell drawn twice cannot land on both."""
     rng, codes = np.random.default_rng([seed, size]), plain.source.labels.codes
 
-    def sample(rows: Rows, count: int) -> Rows:
+    def sample(rows: Indices, count: int) -> Indices:
         own = (rng.permutation(rows[codes[rows] == code]) for code in np.unique(codes[rows]))
         return np.sort(np.concatenate([np.resize(cells, count) for cells in own]))
 

@@ -10,7 +10,7 @@ from census_sc._data.results.annotation import Vocabulary
 
 from . import closeness, metrics
 from .closeness import Codebook
-from .metrics import Codes, Floats, Pairs, Scores
+from .metrics import Codes, Floats, Measures, Pairs
 from .report import Tables, show
 
 REJECTED = "rejected"
@@ -78,7 +78,7 @@ def score(
         "ontology_accuracy": np.where(known, translated.predicted == pairs.true, np.nan),
     }
 
-    def measure(samples: Floats) -> Scores:
+    def measure(samples: Floats) -> Measures:
         ontology_f1 = translated.per_type(samples * known)["f1"]  # without the cells whose true type has no term
         return {
             **pairs.overall(samples),

@@ -21,10 +21,11 @@ from sklearn.svm import SVC
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from xgboost import XGBClassifier
 
+from census_sc._benchmark.metrics import Codes
+
 from .classifiers import REJECT, pipeline
 from .interface import contrasts, highest, log_normalized
 
-Codes = NDArray[np.intp]
 Dense = NDArray[np.floating]
 
 
