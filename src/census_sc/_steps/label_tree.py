@@ -37,8 +37,7 @@ class LabelTree(NamedTuple):
 def label_tree(annotation: Annotation) -> LabelTree:
     """Malignant cells go under the root, with the user's names for them. Other labels go by their ontology id."""
     vocabulary, model, labels = annotation.vocabulary, annotation.vocabulary.hierarchy, shown_labels(annotation)
-    parent_of = {name: model.names[parent] for name, parent in zip(model.names[1:], model.parents[1:], strict=True)}
-    term_of = dict(zip(model.names, vocabulary.terms, strict=True))
+    parent_of, term_of = model.to_parents(), dict(zip(model.names, vocabulary.terms, strict=True))
     is_malignant = pd.Series(annotation.malignant).groupby(labels, observed=True).all()
     for name in is_malignant.index.difference([*model.names, UNKNOWN], sort=False):
         term_of[name] = MALIGNANT_TERM if is_malignant[name] else annotation.term_for(name)

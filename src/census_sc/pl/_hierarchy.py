@@ -135,7 +135,7 @@ def _read(data: Any, key: str, mod: str | None) -> tuple[Hierarchy, np.ndarray |
     colors = category_colors(result, result.keys.cell_type, names)
     # Cells that are labelled with a group, as after a correction, get a leaf under it. Its name ends in a space.
     leaves = {f"{names[node]} ": names[node] for node in np.unique(labels.nodes) if node >= 0 and tree.children(node)}
-    tree = Hierarchy.from_parents(dict(zip(names[1:], (names[at] for at in tree.parents[1:]), strict=True)) | leaves)
+    tree = Hierarchy.from_parents(tree.to_parents() | leaves)
     places = [tree.names.index(f"{name} " if f"{name} " in leaves else name) for name in names]
     counts = labels._replace(hierarchy=tree, nodes=np.append(places, -1)[labels.nodes]).counts()
     title = f"{counts[0]:,} of {n_cells:,} cells" if counts[0] < n_cells else f"{n_cells:,} cells"

@@ -39,8 +39,7 @@ def hierarchy(
     """
     source, trainer = Source(data, layer, use_raw, gene_symbols, mod), trainer_for(recipe, rng, n_jobs)
     reference = read_reference(source, LabelColumns(label_key, exclude), trainer)
-    tree = build_hierarchy(reference, None, trainer)
-    return pd.DataFrame({"child": tree.names[1:], "parent": [tree.names[parent] for parent in tree.parents[1:]]})
+    return pd.DataFrame(build_hierarchy(reference, None, trainer).to_parents().items(), columns=["child", "parent"])
 
 
 def node_markers(

@@ -52,6 +52,10 @@ class Hierarchy:
             raise ValueError(f"The hierarchy has a cycle: {lost[0]!r} does not lead up to a root.")
         return cls(tuple(names), tuple(parents))
 
+    def to_parents(self) -> dict[str, str]:
+        """The inverse of `from_parents`, breadth first."""
+        return {name: self.names[parent] for name, parent in zip(self.names[1:], self.parents[1:], strict=True)}
+
     @cached_property
     def first_child(self) -> NDArray[np.int32]:
         """The children of node `i` are `first_child[i]:first_child[i + 1]`."""

@@ -27,7 +27,7 @@ def _joined_tree(base: Model, beside: Mapping[str, str]) -> Hierarchy:
             f"{groups[0]!r} is a group of types in the model {base.name!r}. Give those cells one of its types or a "
             "new name, or leave them out with exclude."
         )
-    parent_of = {name: tree.names[parent] for name, parent in zip(tree.names[1:], tree.parents[1:], strict=True)}
+    parent_of = tree.to_parents()
     return Hierarchy.from_parents(parent_of | {name: parent_of[sibling] for name, sibling in beside.items()})
 
 

@@ -82,7 +82,7 @@ def _parent_of(given: Any) -> dict[str, str]:
     if isinstance(given, str | os.PathLike):
         return tables.read_hierarchy(given)
     if isinstance(given, Hierarchy):
-        return {name: given.names[parent] for name, parent in zip(given.names[1:], given.parents[1:], strict=True)}
+        return given.to_parents()
     parent_of: dict[str, str] = {}
     for child, parent in _pairs(given, ["child"], "parent") if isinstance(given, pd.DataFrame) else _edges(given):
         if parent_of.setdefault(child, parent) != parent:
