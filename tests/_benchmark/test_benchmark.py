@@ -158,5 +158,5 @@ def test_a_gmt_file_without_tabs_is_refused(tumour, tmp_path):
 def test_the_tables_are_not_written_into_an_input(tumour, tmp_path):
     files.write(tumour(), store := tmp_path / "cells.zarr")
     with pytest.raises(ValueError, match="would overwrite the input"):
-        benchmark(store, "svm", output=store)
-    assert not list(store.glob("*.csv"))
+        benchmark(store, "svm", output=store / "results")
+    assert not (store / "results").exists()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from census_sc._io.output import StrPath, check_writable
+from census_sc._io.output import StrPath, check_inputs_are_safe
 from census_sc._io.tables import write_table
 
 
@@ -16,12 +16,11 @@ class Tables:
 
     @classmethod
     def prepare(cls, folder: StrPath, inputs: Iterable[object] = ()) -> Path:
-        """Make `folder`, and raise now if a table could not be written there or would replace one of `inputs`."""
-        folder = Path(folder).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        paths = [source for source in inputs if isinstance(source, str | Path)]
+        """Make `folder`, unless a table in it would change one of the `inputs` that are files."""
+        folder, paths = Path(folder).expanduser(), [source for source in inputs if isinstance(source, str | Path)]
         for field in fields(cls):
-            check_writable(folder / f"{field.name}.csv", paths)
+            check_inputs_are_safe(folder / f"{field.name}.csv", paths)
+        folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def write(self, folder: StrPath) -> None:

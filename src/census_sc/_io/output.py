@@ -44,14 +44,18 @@ def _scratch_beside(path: Path) -> TemporaryDirectory[str]:
 
 def check_writable(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     """Raise now if writing `path` would fail, or would change one of `inputs`."""
-    path = Path(path).expanduser()
+    check_inputs_are_safe(path := Path(path).expanduser(), inputs)
+    _scratch_beside(path).cleanup()
+
+
+def check_inputs_are_safe(path: Path, inputs: Iterable[StrPath]) -> None:
+    """Raise if `path` is one of `inputs`, holds one, or lies within one that is a zarr store."""
     given = [Path(source).expanduser() for source in inputs]
     for source in (file for one in given for file in ([one] if is_zarr(one) else files_read(one))):
         same = path.samefile(source) if path.exists() and source.exists() else path.resolve() == source.resolve()
         holds = source.exists() and source.resolve().is_relative_to(path.resolve())
         if same or holds or (is_zarr(source) and path.resolve().is_relative_to(source.resolve())):
             raise ValueError(f"The output {path} would overwrite the input {source}. Choose another name.")
-    _scratch_beside(path).cleanup()
 
 
 @contextmanager
