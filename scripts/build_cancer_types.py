@@ -21,14 +21,15 @@ from census_sc.models._cancer_types import PATH
 
 TABLE = tomllib.loads(Path(__file__).with_name("cancer_types.toml").read_text())
 OTHER = ["other cancer", 2, "", ""]
-TELLING_GENES, STEADY_GENES = 2500, 500  # the steady ones set the scale, and show when genes were filled with zeros
-PLATFORM_FACTORS = 20
+TELLING_GENES, STEADY_GENES = 4000, 500  # the steady ones set the scale, and show when genes were filled with zeros
+PLATFORM_FACTORS, PATIENT_FACTORS = 20, 30
 # Cells of these kinds are alike in every organ, so their differences between studies show the platforms.
 UBIQUITOUS = (r"endothel|\|VE\.|LSEC", r"macroph|myeloid|kupffer", r"\bT\b|lymphoid|T.cell", r"fibrob|stromal")
 # Each kind of stroma, and the lineages of the tumours whose own cells it resembles.
 STROMA = dict.fromkeys(("Macrophages", "T-cells", "B-cells", "Plasma cells"), ("immune",))
 STROMA |= dict.fromkeys(("Fibroblasts", "Smooth muscle cells"), ("stromal", "muscle")) | {"Endothelial cells": ()}
 STROMA_MARKERS, LEAST_KEPT = 60, 0.1
+CELL_LINES = ("celllines_breast_gambardella", "celllines_lung_cellbench_celseq2")
 CELL_CYCLE = ["MKI67", "TOP2A", "CDK1", "UBE2C", "RRM2"]
 BREAST_SUBTYPES = {"Basal": "CL:4033057", "Her2": "CL:4033058"}  # with their cells of origin
 COLORECTAL = ["COAD", "READ"]  # their differences are those of two cohorts, so they get the same evidence
@@ -112,6 +113,21 @@ def platform_effects(reference: Reference) -> pd.DataFrame:
     return pd.concat(effects)
 
 
+def patient_effects(reference: Reference) -> pd.DataFrame:
+    """How tumours and cell lines depart from others of their type and study."""
+    tables = [reference.tumours("breast"), reference.tumours("kidney")]
+    for file in CELL_LINES:
+        cells = reference.table(f"cells/{file}", "author_label", malignant=True)
+        tables.append(cells.div(cells.sum(axis=1), axis=0).groupby(level=0).mean())
+    return pd.concat([(own := logs(table, reference.typical)) - own.mean() for table in tables]).fillna(0)
+
+
+def main_axes(effects: pd.DataFrame, count: int) -> np.ndarray:
+    """The leading principal axes, each as long as its standard deviation."""
+    _, sizes, axes = np.linalg.svd(effects / np.sqrt(len(effects)), full_matrices=False)
+    return (sizes[:, None] * axes)[:count]
+
+
 def other_nuisance(reference: Reference, profiles: pd.DataFrame) -> pd.DataFrame:
     """Single cells against bulk (twice), the cell cycle, depth, and the range of the values."""
     typical, centre = reference.typical, profiles.mean()
@@ -146,7 +162,8 @@ def assemble(reference: Reference, rng: np.random.Generator) -> CancerTypes:
     steady = (profiles.min() - within).drop(telling).nlargest(STEADY_GENES).index
     genes = telling.union(steady)
     spread = np.sqrt(0.3 + between + within)[genes]
-    _, sizes, axes = np.linalg.svd(platform[genes] / spread / np.sqrt(len(platform)), full_matrices=False)
+    effects = (platform, PLATFORM_FACTORS), (patient_effects(reference), PATIENT_FACTORS)
+    axes = [main_axes(own[genes] / spread, count) for own, count in effects]
     rows = [*TABLE["types"].values(), OTHER]
     codes, arms = [*TABLE["types"], ""], fit_arms(reference.folder, [*TABLE["types"], ""], rng)
     return CancerTypes(
@@ -154,13 +171,14 @@ def assemble(reference: Reference, rng: np.random.Generator) -> CancerTypes:
         names=np.array([row[0] for row in rows]),
         families=np.array([row[4] if len(row) > 4 else row[0] for row in rows]),
         frequencies=np.array([row[1] for row in rows], float),
+        women=np.array([TABLE["women"].get(code, 0.5) for code in codes]),
         organs=np.array([row[2] for row in rows]),
         genes=genes.to_numpy(str),
         typical=reference.typical[genes].to_numpy(),
         centre=(profiles.mean() + nuisance.iloc[0] / 2)[genes].to_numpy(),
         spread=spread.to_numpy(),
         profiles=((profiles - profiles.mean())[genes] / spread).to_numpy(),
-        nuisance=np.vstack([(sizes[:, None] * axes)[:PLATFORM_FACTORS], nuisance[genes] / spread]),
+        nuisance=np.vstack([*axes, nuisance[genes] / spread]),
         profile_types=pd.Index(codes).get_indexer(profiles.index),
         profile_origins=np.array(origins),
         arms=arms.index.to_numpy(str),
@@ -188,15 +206,13 @@ def calibrate(model: CancerTypes, cases: dict[str, pd.DataFrame], rng: np.random
         for size in PANEL_SIZES:
             for code, values in table[model.genes].iterrows():
                 measured = values.notna().to_numpy() & (rng.permutation(len(values)) < (size or len(values)))
-                comparer = Comparer(model, measured)
                 counts = rng.poisson(values.fillna(0) / values.mean() * np.exp(rng.uniform(1, 6)))
-                cosines = comparer.by_type(comparer.cosines(counts[None]))
+                cosines = Comparer(model, measured).cosines(counts[None])[0]
                 trials.append((name, size, cosines, measured.sum(), model.twins[model.codes == code][0]))
+    *_, cosines, n_genes, right = map(np.array, zip(*trials, strict=True))
 
     def chances(parameters: np.ndarray, *, without: bool) -> np.ndarray:
-        calibration = Calibration(*np.exp(parameters))
-        evidence = np.vstack([calibration.apply(cosines, n_genes) for *_, cosines, n_genes, _ in trials])
-        right = np.array([trial[-1] for trial in trials])
+        evidence = model.of_types(Calibration(*np.exp(parameters)).apply(cosines, n_genes[:, None]))[0]
         if without:
             return model.probabilities(evidence - 99 * right, model.frequencies)[:, -1]
         return (model.probabilities(evidence, model.frequencies) * right).sum(axis=1)

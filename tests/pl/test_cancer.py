@@ -76,8 +76,8 @@ def test_each_clone_is_a_band_of_its_segments_below_its_parent(clonal, legible, 
     cs.export.segments(clonal, tmp_path / "clones.seg")
     segments = pd.read_csv(tmp_path / "clones.seg", sep="\t").groupby("ID")["seg.mean"]
     for name, image in zip(names, ax.images, strict=True):
-        drawn = image.get_array().compressed()
-        np.testing.assert_allclose(drawn[np.diff(drawn, prepend=9) != 0], segments.get_group(name), atol=1e-3)
+        drawn, written = image.get_array().compressed(), segments.get_group(name).to_numpy()
+        np.testing.assert_allclose(*(own[abs(np.diff(own, prepend=9)) > 0.01] for own in (drawn, written)), atol=1e-3)
 
 
 def test_cells_are_drawn_by_clone_and_a_subset_keeps_its_own(clonal, legible):

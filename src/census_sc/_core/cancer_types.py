@@ -18,6 +18,8 @@ FLOOR, CEILING = 0.3, 10.0  # below the floor a gene counts as off; what lies ab
 SHARED = 0.2  # how far the directions that several types share are discounted
 LEAST_AMPLITUDE = 0.15  # log2; a flatter karyotype is not blown up to full size
 TWIN_SHARE = 0.5  # of a type's lead over the others of its family, which they get too
+SEX_GENES = ("XIST", "RPS4Y1", "DDX3Y", "EIF1AY", "KDM5D", "UTY", "USP9Y")  # of women, and then of men
+SEX_SHOWN = (2e-5, 3e-4)  # the share of the model's genes' counts that shows each sex, unless the other shows too
 
 
 def logs_on_scale(values: NDArray, typical: NDArray) -> NDArray[np.float32]:
@@ -30,23 +32,22 @@ def logs_on_scale(values: NDArray, typical: NDArray) -> NDArray[np.float32]:
 
 def arm_pattern(log2_ratios: NDArray) -> NDArray:
     """Each row's gains and losses, at about one size whatever the tumour's ploidy. NaN counts as no change."""
-    ratios = np.nan_to_num(log2_ratios)
+    ratios = np.nan_to_num(log2_ratios).astype(np.float64)
     return ratios / np.maximum(np.sqrt((ratios**2).mean(axis=1, keepdims=True)), LEAST_AMPLITUDE)
 
 
 class Calibration(NamedTuple):
-    """From cosines to log likelihoods."""
+    """From cosines to log likelihood ratios, against a cancer that the model does not know."""
 
     sharpness: float
     half_genes: float
     """With so many genes a cosine counts half."""
     other: float
-    """The cosine at which a type is as likely as a cancer that the model does not know."""
+    """The cosine at which a type is as likely as such a cancer."""
 
-    def apply(self, cosines: NDArray, n_genes: int) -> NDArray:
-        """The last column is for any other cancer."""
-        padded = np.column_stack([cosines - self.other, np.zeros(len(cosines))])
-        return padded * self.sharpness * n_genes / (n_genes + self.half_genes)
+    def apply(self, cosines: NDArray, n_genes: NDArray | int) -> NDArray:
+        """For cosines over so many genes. What chance alone would give does not count."""
+        return (cosines - self.other - (n_genes + 1) ** -0.5) * self.sharpness * n_genes / (n_genes + self.half_genes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,8 @@ class CancerTypes:
     families: NDArray[np.str_]
     """Near twins have the same one."""
     frequencies: NDArray
+    women: NDArray
+    """The share of the patients who are women, where nearly all or none are; otherwise a half."""
     organs: NDArray[np.str_]
     """Where each arises, separated by "|"."""
     genes: NDArray[np.str_]
@@ -82,6 +85,22 @@ class CancerTypes:
         """Types by types: whether they are of one family."""
         return self.families[:, None] == self.families
 
+    def of_types(self, evidence: NDArray) -> tuple[NDArray, NDArray]:
+        """From tumours by profiles: the log likelihood ratio of each type, and each profile's share in its type's.
+
+        A type's profiles are taken to be equally common.
+        """
+        members, ratios = self.profile_types[:, None] == np.arange(len(self.codes) - 1), np.exp(evidence, dtype=float)
+        sums = ratios @ members
+        return np.pad(np.log(sums / members.sum(axis=0)), ((0, 0), (0, 1))), ratios / sums[:, self.profile_types]
+
+    def sex_evidence(self, pooled: NDArray, n_detected: NDArray) -> NDArray:
+        """Tumours by types: log likelihood ratios. `pooled` ends with the `SEX_GENES`, which many tumours have lost."""
+        own = pooled[:, len(self.genes) :] / (pooled.sum(axis=1, keepdims=True) + 1e-9)
+        ambient = 2 / (n_detected[:, None] + 1)  # two molecules
+        shown = np.add.reduceat(own, [0, 1], axis=1) - ambient >= SEX_SHOWN
+        return (shown > shown[:, ::-1]) @ np.log([2 * self.women, 2 - 2 * self.women])
+
     def arm_evidence(self, log2_ratios: NDArray) -> NDArray:
         """Tumours by types: the log likelihood ratio of their `arms`, against those of an average type."""
         logits, known = arm_pattern(log2_ratios) @ self.arm_weights, self.arm_weights.any(axis=0)
@@ -89,7 +108,7 @@ class CancerTypes:
 
     def probabilities(self, evidence: NDArray, prior: NDArray) -> NDArray:
         """Tumours by types, from log likelihoods."""
-        best = np.where(self.twins, evidence[:, None], -np.inf).max(axis=2)
+        best = np.column_stack([evidence[:, twins].max(axis=1) for twins in self.twins])
         return softmax(evidence + TWIN_SHARE * (best - evidence) + np.log(prior), axis=1)
 
 
@@ -97,7 +116,7 @@ class Comparer:
     """The model, set against those of its genes that were `measured`."""
 
     def __init__(self, model: CancerTypes, measured: NDArray[np.bool_]) -> None:
-        self.model, self.measured = model, measured
+        self._calibration, self._genes = Calibration(*model.calibration), np.flatnonzero(measured)
         self._typical, self._centre, self._spread = (x[measured] for x in (model.typical, model.centre, model.spread))
         profiles = model.profiles[:, measured]
         least = np.maximum(np.exp(model.centre + model.profiles.min(axis=0) * model.spread) - FLOOR, 0) * measured
@@ -110,16 +129,13 @@ class Comparer:
         weights = profiles - profiles @ self._discounted.T @ self._discounted
         self._weights = weights / np.sqrt(np.maximum((weights * profiles).sum(axis=1, keepdims=True), 1e-9))
 
-    def cosines(self, pooled: NDArray) -> NDArray[np.float32]:
+    def cosines(self, pooled: NDArray) -> NDArray[np.float64]:
         """Tumours by profiles, from their summed expression of all the model's genes."""
-        own = (logs_on_scale(pooled.compress(self.measured, axis=1), self._typical) - self._centre) / self._spread
+        own = (logs_on_scale(pooled.take(self._genes, axis=1), self._typical) - self._centre) / self._spread
+        own = own.astype(np.float64)  # or rounding would depend on the other rows
         squares = (own**2).sum(axis=1) - ((own @ self._discounted.T) ** 2).sum(axis=1)
         return own @ self._weights.T / np.sqrt(np.maximum(squares, 1e-9))[:, None]
 
-    def by_type(self, cosines: NDArray) -> NDArray:
-        """The cosine of each type's nearest profile."""
-        return np.maximum.reduceat(cosines, np.unique(self.model.profile_types, return_index=True)[1], axis=1)
-
-    def evidence(self, cosines: NDArray) -> NDArray:
-        """Tumours by types: log likelihoods."""
-        return Calibration(*self.model.calibration).apply(self.by_type(cosines), int(self.measured.sum()))
+    def evidence(self, pooled: NDArray) -> NDArray:
+        """Tumours by profiles: log likelihood ratios."""
+        return self._calibration.apply(self.cosines(pooled), len(self._genes))

@@ -163,7 +163,7 @@ def annotate(
         steps = Steps(Labelling(annotator, stabilizer, method == "graph", keep_nodes), restriction, finder)
         outcome = run_steps(steps, cells.specimens, cells.quality)
         labels = with_host_labels(outcome.labels, steps, cells)
-        malignancy, called = finder.gathered(outcome.judged) if finder else (None, {})
+        malignancy, called = finder.gathered(outcome.judged, labels) if finder else (None, {})
 
     log_counts(cells.quality)
     annotation = Annotation(model.vocabulary, labels, quality=cells.quality).with_call(malignancy)

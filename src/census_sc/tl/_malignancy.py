@@ -106,7 +106,7 @@ def malignancy(
         nodes = result.node_table if plan.keeps_labels else None
         labels = _renumbered(annotation, used)._replace(nodes=nodes)
         finder = TumourFinder(plan)
-        found, called = finder.gathered(finder.judge_all(labels))
+        found, called = finder.gathered(finder.judge_all(labels), labels)
     written = entries(annotation.with_call(found), keys, {**result.record, **called})
     return written.write(handle, drop=[keys.colors(keys.cell_of_origin), keys.state, keys.states], copy=copy)
 

@@ -99,9 +99,9 @@ def test_genes_that_a_merge_filled_with_zeros_do_not_count_as_off():
     assert found[0]["probability"][0] == pytest.approx(found[1]["probability"][0], abs=0.05)
 
 
-def test_cells_like_no_cancer_are_undetermined(simulated_reference):
-    model = cs.tl.train(simulated_reference, "cell_type", malignant={"type 1": "type 2"})
-    adata = cs.tl.annotate(simulated_reference, model, copy=True)
+def test_cells_like_no_cancer_are_undetermined():
+    adata = cs.datasets.simulate(200, n_types=4, n_genes=4000)
+    cs.tl.annotate(adata, cs.tl.train(adata, "cell_type", malignant={"type 1": "type 2"}))
     assert set(adata.obs["census_cancer_type"].dropna()) == {"undetermined"}
     assert cs.get.cancer_types(adata)["probability"].max() < 0.5
     with pytest.raises(ValueError, match="cancer=True"):

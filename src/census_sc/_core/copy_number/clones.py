@@ -1,192 +1,107 @@
 """Clones: sets of malignant cells that differ in the copy number of long stretches of the genome.
 
-Cells are split in two again and again, and each split has to pass a test that cell states fail. The blocks of genes
-are dealt alternately into two halves. Cells that one half sorts into two sets must differ in the other half too, all
-along a stretch, and by as much as one copy would make. The cell cycle, hypoxia and depth move scattered genes, and
-noise does not repeat from one half to the other.
+The cells are split in two again and again, for as long as a split passes the tests of `splits`.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.numeric.jit import kernel
-from census_sc._core.numeric.rows import reduce_rows
+from census_sc._core.numeric.jit import kernel, summing_kernel
 
-from .segments import PENALTY, Blocks, Track, segment, with_scatter
+from .segments import Blocks, Tracks, with_scatter
+from .splits import LEAST_CELLS, BlockCounts
 
-LEAST_CELLS, MOST_CLONES = 10, 20
-LEAST_CHANGE = 0.17  # natural log; one copy more than three makes 0.29, and expression shows only part of that
-LEAST_EVIDENCE = 60.0  # chi-square beyond the segments' penalties; mixtures of normal types have reached 50
-LEAST_VARIANCE = 3e-4  # of the tumour's log copy number, that a split explains: one chromosome in 5% of the cells
-LEAST_GAP = 3.0  # standard deviations between the two sides; cells that spread less than that are one continuum
-DILUTION = 0.8  # the correlation with the tumour's karyotype from which a difference is no new change
-REGIONAL = 0.003  # the share of a gene's regulation that a whole stretch has in common
-# These trade time against how surely a split is found.
-DIRECTIONS, ROUNDS, SETTLED = 4, 4, 0.2
+MOST_CLONES = 20
 
 
-@dataclass(frozen=True, eq=False)
-class BlockReader:
+class BlockReader(NamedTuple):
     """Adds up genes by block, each weighted by how steady it is among one tumour's cells."""
 
     blocks: Blocks
-    shares: NDArray[np.float64]
-    dispersions: NDArray[np.float64]
+    genes: NDArray[np.float32]
+    """For each gene its weight, which is the inverse of its dispersion, and its weighted share of the counts."""
+    n_genes: NDArray[np.float64]
+    """How many genes of equal weight each block is worth."""
 
-    @classmethod
-    def of(cls, blocks: Blocks, cells: csr_array) -> Self:
+    @staticmethod
+    def of(blocks: Blocks, cells: csr_array) -> "BlockReader":
         """For the tumour that these cells are from. Here and in `read` they hold `baseline.molecules`."""
-        sizes, (sums, squares) = reduce_rows(cells, np.add), np.zeros((2, cells.shape[1]))
-        _moments(cells.indptr, cells.indices, cells.data, sizes, sums, squares)
-        shares = sums / sizes.sum()
-        return cls(blocks, shares, np.maximum((squares / (shares + 1e-30) - sums) / max(len(sizes) - 1, 1), 1))
+        return BlockReader(blocks, *_steadiness(cells.indptr, cells.indices, cells.data, blocks.of_gene))
 
     def read(self, cells: csr_array) -> NDArray[np.float32]:
         """Cells by blocks, in units whose noise is about that of counts."""
-        sums = np.zeros((cells.shape[0], len(self.blocks.arm)), np.float32)
-        _add_genes(cells.indptr, cells.indices, cells.data, self.shares, self.dispersions, self.blocks.of_gene, sums)
-        return sums
-
-    @cached_property
-    def n_genes(self) -> NDArray[np.float64]:
-        """How many genes of equal weight each block is worth."""
-        weights = self.shares / self.dispersions
-        return self.blocks.sums(weights) ** 2 / (self.blocks.sums(weights**2) + 1e-30)
+        return _add_genes(cells.indptr, cells.indices, cells.data, self.genes, self.blocks.of_gene)
 
 
-@kernel
-def _moments(indptr: NDArray, genes: NDArray, data: NDArray, sizes: NDArray, sums: NDArray, squares: NDArray) -> None:
-    for cell in range(len(sizes)):
-        for j in range(indptr[cell], indptr[cell + 1]):
-            sums[genes[j]] += data[j]
-            squares[genes[j]] += data[j] * data[j] / sizes[cell]
+@summing_kernel
+def _steadiness(indptr: NDArray, indices: NDArray, data: NDArray, block: NDArray) -> tuple[NDArray, NDArray]:
+    moments, total = np.zeros((len(block), 2), np.float32), 1e-9
+    for cell in range(len(indptr) - 1):
+        stored, size = range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])), np.float32(0)
+        for j in stored:
+            size += data[j]
+        total += float(size)
+        for j in stored:
+            moments[np.uint32(indices[j]), 0] += data[j]
+            moments[np.uint32(indices[j]), 1] += data[j] * data[j] / size
+    genes, sums, squares = np.zeros((len(block), 2), np.float32), np.zeros(block[-1] + 1), np.zeros(block[-1] + 1)
+    for gene in range(len(block)):
+        share = moments[gene, 0] / total
+        weight = 1 / max((moments[gene, 1] / (share + 1e-30) - moments[gene, 0]) / max(len(indptr) - 2, 1), 1.0)
+        genes[gene, 0], genes[gene, 1] = weight, weight * share
+        sums[block[gene]] += weight * share
+        squares[block[gene]] += (weight * share) ** 2
+    for own in range(len(sums)):
+        sums[own] = sums[own] ** 2 / (squares[own] + 1e-30)
+    return genes, sums
 
 
-@kernel
-def _add_genes(
-    indptr: NDArray, genes: NDArray, data: NDArray, shares: NDArray, spread: NDArray, block: NDArray, sums: NDArray
-) -> None:
+@summing_kernel
+def _add_genes(indptr: NDArray, indices: NDArray, data: NDArray, genes: NDArray, block: NDArray) -> NDArray:
     """A count far above its expectation is cut back, so that no burst of one gene looks like a gain."""
+    sums, one, most = np.zeros((len(indptr) - 1, block[-1] + 1), np.float32), np.float32(1), np.float32(3)
     for cell in range(len(sums)):
-        size = data[indptr[cell] : indptr[cell + 1]].sum()
-        for j in range(indptr[cell], indptr[cell + 1]):
-            gene = np.uint32(genes[j])
-            sums[cell, block[gene]] += min(data[j] / spread[gene], 3 + 3 * size * shares[gene] / spread[gene])
+        stored, size = range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])), np.float32(0)
+        for j in stored:
+            size += data[j]
+        for j in stored:
+            gene = np.uint32(indices[j])
+            sums[cell, np.uint64(block[gene])] += min(data[j] * genes[gene, 0], most * (one + size * genes[gene, 1]))
+    return sums
 
 
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """Some cells of one tumour. `excess` is cells by blocks: what was counted, less what their mean would give."""
-
-    blocks: Blocks
-    n_genes: NDArray[np.float64]
-    excess: NDArray[np.float32]
-    sizes: NDArray[np.float32]
-    shares: NDArray[np.float32]
-    karyotype: NDArray
-    """The log copy number that the whole tumour has on average."""
-
-    @classmethod
-    def of(cls, reader: BlockReader, sums: NDArray[np.float32], karyotype: NDArray) -> Self:
-        """From the rows of `reader.read`."""
-        sizes, totals = sums.sum(axis=1) + 1e-3, sums.sum(axis=0)
-        shares = totals / sizes.sum() + 1e-12
-        trends = np.column_stack([np.ones(len(shares)), reader.blocks.density]).astype(np.float32)
-        scaled = trends * shares[:, None]
-        inverse = np.linalg.inv(trends.T @ scaled + 1e-6 * np.eye(2, dtype=np.float32))
-        excess = sums - sums @ (trends @ inverse) @ scaled.T
-        return cls(reader.blocks, reader.n_genes * (totals > 0), excess, sizes, shares, karyotype)
-
-    def slopes(self, upper: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """For each block, the difference between the two sides as a share of the mean, and its sampling variance."""
-        centred = (upper - upper @ self.sizes / self.sizes.sum()).astype(np.float32)
-        information = (centred**2 @ self.sizes + 1e-6) * self.shares.astype(np.float64)
-        return centred @ self.excess / information, 1 / information
-
-    def changes(self, slopes: NDArray, sampling: NDArray) -> tuple[NDArray[np.float64], float]:
-        """For each block the difference in its segment, if that stands out, and the evidence of a change in copies."""
-        track, scatter = with_scatter(slopes, sampling, self.n_genes)
-        parts = segment([track], self.blocks)
-        levels, weights = track.means(parts)
-        levels -= Track(levels, weights).median()
-        squares = levels**2 / (1 / (weights + 1e-9) + REGIONAL * scatter)
-        evidence = np.maximum(squares - PENALTY, 0) @ (np.abs(levels) >= LEAST_CHANGE)
-        return (levels * (squares >= min(PENALTY, squares.max())))[parts], float(evidence)
-
-    def sides(self, pattern: NDArray, upper: NDArray) -> NDArray[np.float64]:
-        """Sort the cells by their dose of a pattern of gains and losses, starting from an earlier sorting."""
-        return _two_normals(self.excess @ pattern.astype(np.float32) / self.sizes, self.sizes, upper.astype(np.float64))
-
-    def refined(self, start: NDArray[np.bool_], n_tumour: int) -> NDArray[np.bool_] | None:
-        """A split near the given one, if it passes the tests. The whole tumour has `n_tumour` cells."""
-        upper = start.astype(np.float64)
-        for done in range(ROUNDS):
-            pattern, evidence = self.changes(*self.slopes(upper))
-            if evidence < LEAST_EVIDENCE * done / ROUNDS:  # it will not pass the harder test below
-                return None
-            before, upper = upper, self.sides(pattern, upper)
-            if np.abs(upper - before).max() < SETTLED:
-                break
-        doses, chosen = self.excess @ pattern / self.sizes, upper > 0.5
-        high, low = (doses @ (self.sizes * side) / (self.sizes @ side + 1e-9) for side in (upper, 1 - upper))
-        within = self.sizes @ (upper * (doses - high) ** 2 + (1 - upper) * (doses - low) ** 2) / self.sizes.sum()
-        if min(chosen.sum(), (~chosen).sum()) < LEAST_CELLS or (high - low) ** 2 <= LEAST_GAP**2 * within:
-            return None
-        if self._is_dilution(pattern):
-            return None
-        odd = np.arange(len(pattern)) % 2 == 1
-        by_even, by_odd = (self.slopes(self.sides(pattern * half, upper)) for half in (~odd, odd))
-        evidence = self.changes(*np.where(odd, by_even, by_odd))[1]
-        variance = np.mean(pattern**2) * chosen.sum() * (~chosen).mean() / n_tumour
-        return chosen if evidence >= LEAST_EVIDENCE and variance >= LEAST_VARIANCE else None
-
-    def _is_dilution(self, pattern: NDArray) -> bool:
-        """Doublets with normal cells, and cells with much ambient RNA, show all the tumour's changes, only weaker."""
-        (own, both), (_, tumours) = np.cov(pattern, self.karyotype, aweights=self.shares)
-        return both**2 > DILUTION**2 * own * tumours
-
-    def proposals(self) -> NDArray[np.bool_]:
-        """Splits by cells: along the directions in which the two halves of the blocks vary together."""
-        firsts, odd = self.blocks.stretches, np.arange(len(self.shares)) % 2 == 1
-        scale = np.sqrt(self.sizes[:, None] * np.add.reduceat(self.shares, firsts))
-        both, one = (np.add.reduceat(part, firsts, axis=1) / scale for part in (self.excess, self.excess * odd))
-        together = one.T @ (both - one)
-        # Noise gives as many negative eigenvalues as positive ones, so the lowest shows how far it reaches.
-        strengths, axes = np.linalg.eigh(together + together.T)
-        doses = both @ axes[:, strengths > -strengths[0]][:, : -DIRECTIONS - 1 : -1]
-        doses *= np.sign((doses**3).sum(axis=0))  # so that a small clone is on the upper side
-        return (doses > 0.5 * doses.std(axis=0)).T
+def differences(sums: NDArray[np.float32], clone: NDArray[np.intp], n_genes: NDArray) -> Tracks:
+    """Each clone's log ratio to the mean of them all, from the rows of `BlockReader.read`."""
+    return with_scatter(*_ratios(sums, clone, np.bincount(clone)), n_genes)[0]
 
 
 @kernel
-def _two_normals(doses: NDArray, sizes: NDArray, upper: NDArray) -> NDArray:
-    """Some rounds of fitting a mixture of two normals, whose variance falls with a cell's size."""
-    for _ in range(5):
-        n_upper, high, low, above, below, squares = 1e-3, 0.0, 0.0, 1e-9, 1e-9, 1e-12
-        for i in range(len(doses)):
-            n_upper, above, below = n_upper + upper[i], above + upper[i] * sizes[i], below + (1 - upper[i]) * sizes[i]
-            high, low = high + upper[i] * sizes[i] * doses[i], low + (1 - upper[i]) * sizes[i] * doses[i]
-        high, low = high / above, low / below
-        for i in range(len(doses)):
-            squares += sizes[i] * (upper[i] * (doses[i] - high) ** 2 + (1 - upper[i]) * (doses[i] - low) ** 2)
-        prior, slope = np.log(n_upper / (len(doses) + 2e-3 - n_upper)), (high - low) * len(doses) / squares
-        for i in range(len(doses)):
-            upper[i] = 1 / (1 + np.exp(-prior - slope * sizes[i] * (doses[i] - (high + low) / 2)))
-    return upper
-
-
-def differences(sums: NDArray[np.float32], clone: NDArray[np.intp], n_genes: NDArray) -> list[Track]:
-    """Each clone's log ratio to the mean of them all, from the rows of `BlockReader.read`."""
-    pooled = (np.arange(clone.max() + 1)[:, None] == clone).astype(np.float32) @ sums
-    expected = pooled.sum(axis=1, keepdims=True) * pooled.sum(axis=0) / pooled.sum() + 1e-9
-    ratios = np.log((pooled + 0.5) / (expected + 0.5))
-    ratios -= np.bincount(clone) @ ratios / len(clone)
-    return [with_scatter(own, 1 / mean, n_genes)[0] for own, mean in zip(ratios, expected, strict=True)]
+def _ratios(sums: NDArray, clone: NDArray, n_cells: NDArray) -> tuple[NDArray, NDArray]:
+    """Clones by blocks: the log ratio, and its sampling variance."""
+    n_clones, n_blocks = len(n_cells), sums.shape[1]
+    ratios, sampling, sizes = np.zeros((n_clones, n_blocks)), np.zeros((n_clones, n_blocks)), np.zeros(n_clones)
+    for cell, own in enumerate(clone):
+        for block in range(n_blocks):
+            ratios[own, block] += sums[cell, block]
+    whole = 1e-9
+    for own in range(n_clones):
+        for count in ratios[own]:
+            sizes[own], whole = sizes[own] + count, whole + count
+    for block in range(n_blocks):
+        total, mean = 0.0, 0.0
+        for own in range(n_clones):
+            total += ratios[own, block]
+        for own in range(n_clones):
+            expected = total * sizes[own] / whole + 1e-9
+            ratios[own, block] = np.log((ratios[own, block] + 0.5) / (expected + 0.5))
+            sampling[own, block] = 1 / expected
+            mean += ratios[own, block] * n_cells[own] / len(clone)
+        for own in range(n_clones):
+            ratios[own, block] -= mean
+    return ratios, sampling
 
 
 class Clones(NamedTuple):
@@ -195,14 +110,6 @@ class Clones(NamedTuple):
     weights: NDArray[np.float32]
     """Blocks by clones."""
     priors: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, cells: Cells, sums: NDArray[np.float32], clone: NDArray[np.intp]) -> "Clones":
-        """From the segments in which these clones differ."""
-        tracks = differences(sums, clone, cells.n_genes)
-        parts, priors = segment(tracks, cells.blocks), np.log(np.bincount(clone))
-        levels = np.array([track.means(parts).values[parts] for track in tracks])
-        return cls((levels - np.log(np.exp(levels) @ cells.shares)[:, None]).T.astype(np.float32), priors)
 
     def assign(self, sums: NDArray[np.float32]) -> NDArray[np.intp]:
         """The likeliest clone of each cell."""
@@ -216,32 +123,33 @@ class Clones(NamedTuple):
         return sorted(pairs, key=lambda pair: distances[pair])
 
 
-def find_clones(reader: BlockReader, sums: NDArray[np.float32], karyotype: NDArray) -> Clones | None:
-    """The clones among the cells that `reader` read as `sums`, none of them empty; `None` if they are one."""
-    n_cells, clone, everyone = len(sums), np.zeros(len(sums), np.intp), Cells.of(reader, sums, karyotype)
-
-    def among(rows: NDArray[np.intp]) -> Cells:
-        return everyone if len(rows) == n_cells else Cells.of(reader, sums[rows], karyotype)
-
-    pending = [np.arange(n_cells)]
-    while pending and clone.max() + 1 < MOST_CLONES:
-        cells = among(rows := pending.pop(0))
-        splits = (cells.refined(start, n_cells) for start in cells.proposals())
-        if (upper := next((split for split in splits if split is not None), None)) is not None:
-            clone[rows[upper]] = clone.max() + 1
+def find_clones(tumour: BlockCounts) -> Clones | None:
+    """The clones among the cells, none of them empty; `None` if they are one."""
+    sums, clone, n_clones = tumour.sums, np.zeros(len(tumour.sums), np.intp), 1
+    pending = [np.arange(len(sums))]
+    everyone = tumour.among(pending[0])
+    while pending and n_clones < MOST_CLONES:
+        rows = pending.pop(0)
+        if (upper := (everyone if n_clones == 1 else tumour.among(rows)).split()) is not None:
+            clone[rows[upper]], n_clones = n_clones, n_clones + 1
             # A smaller part would have to fall almost exactly in halves to give two clones.
             pending += [part for part in (rows[upper], rows[~upper]) if len(part) >= 3 * LEAST_CELLS]
 
-    if clone.max() == 1 and len(np.unique((two := Clones.of(everyone, sums, clone)).assign(sums))) == 2:
+    def fitted(clone: NDArray[np.intp]) -> Clones:
+        levels = differences(sums, clone, tumour.n_genes).steps(tumour.blocks).T
+        levels -= np.log(everyone.shares @ np.exp(levels))
+        return Clones(levels.astype(np.float32), np.log(np.bincount(clone)))
+
+    if n_clones == 2 and 0 < np.count_nonzero((two := fitted(clone)).assign(sums)) < len(sums):
         return two
     # A split can cut through a third clone, whose two pieces then have to be joined again.
     while clone.any():
-        clones = Clones.of(everyone, sums, by_size(Clones.of(everyone, sums, by_size(clone)).assign(sums)))
+        clones = fitted(by_size(fitted(by_size(clone)).assign(sums)))
         clone = clones.assign(sums)
-        if clone.any() and len(np.unique(clone)) == len(clones.priors):
+        if clone.any() and np.count_nonzero(np.bincount(clone)) == len(clones.priors):
             for first, second in clones.nearest_pairs():
                 rows = np.flatnonzero((clone == first) | (clone == second))
-                if among(rows).refined(clone[rows] == second, n_cells) is None:
+                if tumour.among(rows).refined(clone[rows] == second) is None:
                     clone[rows] = first
                     break
             else:
@@ -252,4 +160,4 @@ def find_clones(reader: BlockReader, sums: NDArray[np.float32], karyotype: NDArr
 
 def by_size(clone: NDArray[np.intp]) -> NDArray[np.intp]:
     """The same clones, numbered from the largest down."""
-    return np.argsort(np.argsort(-np.bincount(clone), kind="stable"))[clone]
+    return (-np.bincount(clone)).argsort(kind="stable").argsort()[clone]

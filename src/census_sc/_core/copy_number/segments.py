@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from census_sc._core.numeric.jit import kernel
+from census_sc._core.numeric.jit import kernel, summing_kernel
 
 from .baseline import Baseline
 
@@ -22,6 +22,8 @@ OUTLIER = 2.5  # standard deviations from the neighbouring blocks, at which a bl
 class Blocks:
     """Runs of neighbouring genes. None crosses a centromere."""
 
+    first: NDArray[np.intp]
+    """The first gene of each block."""
     of_gene: NDArray[np.intp]
     arm: NDArray[np.intp]
     """For each block, an index into `arms`."""
@@ -34,6 +36,8 @@ class Blocks:
     density: NDArray[np.float64]
     """How closely each block's genes are packed, on a log scale. Dense regions rise and fall together with a cell's
     state and quality."""
+    waves: NDArray[np.float64]
+    """The baseline's `drift`, by blocks."""
 
     @classmethod
     def of(cls, baseline: Baseline) -> Self:
@@ -43,6 +47,7 @@ class Blocks:
         first = places[run_starts(even_parts(np.append(arms, n_genes), BLOCK_GENES)[places])]
         chromosome, last = baseline.chromosome[first].astype(np.intp), np.append(first[1:], n_genes) - 1
         return cls(
+            first,
             np.repeat(np.arange(len(first)), last + 1 - first),
             np.searchsorted(arms, first, "right") - 1,
             tuple(baseline.arm[arms].tolist()),
@@ -51,16 +56,17 @@ class Blocks:
             baseline.start[last],
             np.append(run_starts(chromosome), len(first)),
             np.log((last + 1 - first) / np.maximum(baseline.start[last] - baseline.start[first], BLOCK_BASES)),
+            np.ascontiguousarray(np.add.reduceat(baseline.drift, first).T / (last + 1 - first)),
         )
 
     @cached_property
     def stretches(self) -> NDArray[np.intp]:
-        """The first block of each arm, and of each part of a long one."""
-        return run_starts(even_parts(np.append(run_starts(self.arm), len(self.arm)), STRETCH_BLOCKS))
+        """For each block, the number of its arm or of its part of a long one."""
+        return even_parts(np.append(run_starts(self.arm), len(self.arm)), STRETCH_BLOCKS)
 
-    def sums(self, of_genes: NDArray) -> NDArray:
+    def sums(self, of_genes: NDArray) -> NDArray[np.float64]:
         """For each block, the sum of its genes' values."""
-        return np.bincount(self.of_gene, of_genes, len(self.arm))
+        return np.add.reduceat(of_genes, self.first, dtype=np.float64)
 
 
 def run_starts(values: NDArray) -> NDArray[np.intp]:
@@ -75,98 +81,143 @@ def even_parts(edges: NDArray[np.intp], size: int) -> NDArray[np.intp]:
     return (np.cumsum(n_parts) - n_parts)[run] + (np.arange(edges[-1]) - edges[run]) * n_parts[run] // lengths[run]
 
 
-class Track(NamedTuple):
-    """A log ratio for each block, and its precision."""
+class Tracks(NamedTuple):
+    """Rows of log ratios along the genome, and their precisions."""
 
-    values: NDArray
-    weights: NDArray
+    values: NDArray[np.float64]
+    weights: NDArray[np.float64]
 
-    def means(self, parts: NDArray[np.intp]) -> "Track":
-        """The same for parts of the genome, given the part of each block."""
-        weights = np.bincount(parts, self.weights)
-        return Track(np.bincount(parts, self.weights * self.values) / (weights + 1e-9), weights)
+    def means(self, parts: NDArray[np.intp]) -> "Tracks":
+        """The same for parts of the genome, given the part of each block in ascending order."""
+        return Tracks(*_means(self.values, self.weights, parts))
 
-    def times(self, scale: float) -> "Track":
-        """In another unit."""
-        return Track(self.values * scale, self.weights / scale**2)
+    def segments(self, blocks: Blocks) -> NDArray[np.intp]:
+        """The segment of each block, in the division of the chromosomes that fits all the rows best."""
+        return _partition(self.values, self.weights, blocks.edges, PENALTY + 2.0 * (len(self.values) - 1))
 
-    def median(self) -> float:
-        """The level that half of the genome lies below."""
-        order = np.argsort(self.values)
-        total = np.cumsum(self.weights[order])
-        return float(self.values[order][np.searchsorted(total, total[-1] / 2)])
+    def steps(self, blocks: Blocks) -> NDArray[np.float64]:
+        """Rows by blocks: the level of each block's segment."""
+        segments = self.segments(blocks)
+        return self.means(segments).values[:, segments]
 
 
-def segment(tracks: list[Track], blocks: Blocks) -> NDArray[np.intp]:
-    """The segment of each block, in the division of the chromosomes that fits all the tracks best."""
-    values, weights = (np.array(rows) for rows in zip(*tracks, strict=True))
-    return np.cumsum(_partition(values, weights, blocks.edges, PENALTY + 2.0 * (len(tracks) - 1))) - 1
+@kernel
+def _means(values: NDArray, weights: NDArray, parts: NDArray) -> tuple[NDArray, NDArray]:
+    means, totals = np.zeros((len(values), parts[-1] + 1)), np.zeros((len(values), parts[-1] + 1))
+    for row in range(len(values)):
+        for block, part in enumerate(parts):
+            means[row, part] += weights[row, block] * values[row, block]
+            totals[row, part] += weights[row, block]
+        for part in range(parts[-1] + 1):
+            means[row, part] /= totals[row, part] + 1e-9
+    return means, totals
+
+
+@summing_kernel
+def median(values: NDArray, weights: NDArray) -> float:
+    """The level that half of the weight lies below. It compares all pairs, which for a few hundred is quick."""
+    least = np.inf
+    for level in values:
+        if level < least:
+            balance = 0.0
+            for other in range(len(values)):
+                balance += weights[other] if values[other] <= level else -weights[other]
+            least = level if balance >= 0 else least
+    return least
 
 
 @kernel
 def _partition(values: NDArray, weights: NDArray, edges: NDArray, penalty: float) -> NDArray:
-    """Penalised least squares by dynamic programming. Returns whether each block begins a segment."""
-    n_tracks, n_blocks = values.shape
-    sums, totals = np.zeros((n_blocks + 1, n_tracks)), np.zeros((n_blocks + 1, n_tracks))
-    for block in range(n_blocks):
-        for track in range(n_tracks):
-            sums[block + 1, track] = sums[block, track] + weights[track, block] * values[track, block]
-            totals[block + 1, track] = totals[block, track] + weights[track, block]
-    best, previous, begins = np.zeros(n_blocks + 1), np.zeros(n_blocks + 1, np.intp), np.zeros(n_blocks, np.bool_)
+    """Penalised least squares by dynamic programming."""
+    n_rows, n_blocks = values.shape
+    sums, totals = np.zeros((n_rows, n_blocks + 1)), np.zeros((n_rows, n_blocks + 1))
+    for row in range(n_rows):
+        for block in range(n_blocks):
+            sums[row, block + 1] = sums[row, block] + weights[row, block] * values[row, block]
+            totals[row, block + 1] = totals[row, block] + weights[row, block]
+    best, gains, previous = np.zeros(n_blocks + 1), np.zeros(n_blocks), np.zeros(n_blocks + 1, np.intp)
+    segments = np.zeros(n_blocks, np.intp)
     for chromosome in range(len(edges) - 1):
         first, stop = edges[chromosome], edges[chromosome + 1]
         best[first] = 0.0
         for end in range(first + 1, stop + 1):
-            best[end], previous[end] = -np.inf, first
-            for begin in range(first, end - LEAST_BLOCKS + 1):
-                gain = best[begin] - penalty
-                for track in range(n_tracks):
-                    gain += (sums[end, track] - sums[begin, track]) ** 2 / (
-                        totals[end, track] - totals[begin, track] + 1e-6
-                    )
-                if gain > best[end]:
-                    best[end], previous[end] = gain, begin
+            begins = range(np.uint64(first), np.uint64(max(end - LEAST_BLOCKS + 1, first)))
+            for begin in begins:
+                gains[begin] = best[begin] - penalty
+            for row in range(n_rows):
+                summed, total = sums[row, end], totals[row, end] + 1e-6
+                for begin in begins:
+                    gains[begin] += (summed - sums[row, begin]) ** 2 / (total - totals[row, begin])
+            most, chosen = -np.inf, first
+            for begin in begins:
+                if gains[begin] > most:
+                    most, chosen = gains[begin], np.intp(begin)
+            best[end], previous[end] = most, chosen
         while stop > first:
             stop = previous[stop]
-            begins[stop] = True
-    return begins
+            segments[stop] = stop > 0
+    for block in range(1, n_blocks):
+        segments[block] += segments[block - 1]
+    return segments
 
 
-def with_scatter(values: NDArray, sampling: NDArray, n_genes: NDArray) -> tuple[Track, float]:
-    """A track that allows for regulation, and the variance of one gene's regulation.
+def with_scatter(values: NDArray, sampling: NDArray, n_genes: NDArray) -> tuple[Tracks, NDArray[np.float64]]:
+    """Tracks that allow for regulation, and for each the variance of one gene's regulation.
 
     Regulation moves genes one by one, so neighbouring blocks differ by more than their `sampling` variance. A gain or
-    a loss moves both alike. `n_genes` is the number of genes that each block is worth.
+    a loss moves both alike. `n_genes` is the number of genes that each block is worth. Outliers are cut back.
     """
-    values, weights = np.array(values, np.float64), np.zeros(len(values))
-    return Track(values, weights), _weigh(values, np.asarray(sampling, float), np.asarray(n_genes, float), weights)
+    values, weights, scatters = _weigh(values, sampling, n_genes, n_genes.nonzero()[0])
+    return Tracks(values, weights), scatters
+
+
+@summing_kernel
+def _weigh(given: NDArray, sampling: NDArray, n_genes: NDArray, seen: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    values, weights, scatters = np.zeros(given.shape), np.zeros(given.shape), np.zeros(len(given))
+    squares, noises, shares = np.zeros(len(seen)), np.zeros(len(seen)), np.zeros(len(seen))  # of pairs of neighbours
+    for row in range(len(given)):
+        own, scatter = given[row], 1e-9  # the first guess takes all the noise for regulation
+        for i in range(len(seen) - 1):
+            a, b = seen[i], seen[i + 1]
+            squares[i], noises[i] = (own[a] - own[b]) ** 2, sampling[row, a] + sampling[row, b]
+            shares[i] = 1 / n_genes[a] + 1 / n_genes[b]
+            scatter += squares[i] / shares[i] / len(seen)
+        for _ in range(4):
+            excess, information = 0.0, 1e-9
+            for i in range(len(seen) - 1):
+                precision = 1 / (noises[i] + scatter * shares[i])
+                excess += shares[i] * precision * (min(squares[i] * precision, 12.0) - 1)
+                information += (shares[i] * precision) ** 2
+            scatter = max(scatter + excess / information, 1e-9)
+        scatters[row] = scatter
+        for block in seen:
+            weights[row, block] = 1 / (sampling[row, block] + scatter / n_genes[block])
+        for i, block in enumerate(seen):
+            around, total = 0.0, 1e-9
+            for other in seen[max(i - 3, 0) : i + 4]:
+                weight = weights[row, other] * (other != block)
+                around, total = around + weight * own[other], total + weight
+            reach = OUTLIER * np.sqrt(1 / weights[row, block] + 1 / total)
+            values[row, block] = min(max(own[block], around / total - reach), around / total + reach)
+    return values, weights, scatters
 
 
 @kernel
-def _weigh(values: NDArray, sampling: NDArray, n_genes: NDArray, weights: NDArray) -> float:
-    """Fill in `weights`, cut back the outliers among `values`, and return the variance of regulation."""
-    seen = np.flatnonzero(n_genes > 0)
-    scatter = 1e-9  # the first guess takes all the noise for regulation
-    for i in range(1, len(seen)):
-        a, b = seen[i - 1], seen[i]
-        scatter += (values[a] - values[b]) ** 2 / (1 / n_genes[a] + 1 / n_genes[b]) / len(seen)
-    for _ in range(4):
-        excess, information = 0.0, 1e-9
-        for i in range(1, len(seen)):
-            a, b = seen[i - 1], seen[i]
-            share = 1 / n_genes[a] + 1 / n_genes[b]
-            variance = sampling[a] + sampling[b] + scatter * share
-            excess += share / variance * (min((values[a] - values[b]) ** 2 / variance, 12.0) - 1)
-            information += (share / variance) ** 2
-        scatter = max(scatter + excess / information, 1e-9)
-    for block in seen:
-        weights[block] = 1 / (sampling[block] + scatter / n_genes[block])
-    given = values.copy()
-    for i in range(len(seen)):
-        around, total = 0.0, 1e-9
-        for other in seen[max(i - 3, 0) : i + 4]:
-            if other != seen[i]:
-                around, total = around + weights[other] * given[other], total + weights[other]
-        reach = OUTLIER * np.sqrt(1 / weights[seen[i]] + 1 / total)
-        values[seen[i]] = min(max(given[seen[i]], around / total - reach), around / total + reach)
-    return scatter
+def remove_waves(values: NDArray, weights: NDArray, waves: NDArray, arm: NDArray) -> None:
+    """Take from each row as much of each of the `waves` as it shows within arms.
+
+    Fitted across arms, a wave takes up part of a true change: with a loss of 19p, the gene-rich 19q looks gained.
+    """
+    for row in range(len(values)):
+        for wave in waves:
+            sums, totals = np.zeros(arm[-1] + 1), np.zeros(arm[-1] + 1)
+            for block in range(len(arm)):
+                sums[arm[block]] += weights[row, block] * wave[block]
+                totals[arm[block]] += weights[row, block]
+            along, length = 0.0, 1.0
+            for block in range(len(arm)):
+                within = wave[block] - sums[arm[block]] / (totals[arm[block]] + 1e-9)
+                along += weights[row, block] * within * values[row, block]
+                length += weights[row, block] * within * within
+            for block in range(len(arm)):
+                values[row, block] -= along / length * wave[block]

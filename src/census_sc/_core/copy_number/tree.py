@@ -1,18 +1,21 @@
 """How a tumour's clones descend from each other, if each gain or loss happened once."""
 
+from functools import cache
 from itertools import combinations, groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arms import LEAST_GENES, LEAST_RATIO, Karyotypes
+from census_sc._core.numeric.jit import kernel
+
+from .arms import LEAST_GENES, LEAST_RATIO, CopyNumbers
 from .segments import LEAST_BLOCKS, Blocks
 
 WHOLE_ARM = 0.7  # the share of an arm's genes from which a change is named as the arm's
 
 
-class Tree(NamedTuple):
+class CloneTree(NamedTuple):
     """The clones, and then the ancestors that were inferred and of which no cells were seen."""
 
     parents: list[int]
@@ -21,13 +24,15 @@ class Tree(NamedTuple):
     """On the branch from the parent, as in "+7, -10, +3q (part)"."""
 
 
-def clone_tree(blocks: Blocks, found: Karyotypes) -> Tree:
+def clone_tree(blocks: Blocks, found: CopyNumbers) -> CloneTree:
     """Join the two lines that have most changes in common, again and again."""
-    profiles, n_clones = list(np.nan_to_num(found.levels)[:, found.segments]), len(found.levels)
+    profiles, n_clones = list(found.levels), len(found.levels)
     parents, lines = dict.fromkeys(range(n_clones), -1), list(range(n_clones))
 
+    @cache
     def changes(parent: int, child: int) -> str:
-        return _named(blocks, profiles[child] - (profiles[parent] if parent >= 0 else 0), found.n_genes)
+        difference = profiles[child] - profiles[parent] if parent >= 0 else profiles[child]
+        return _named(blocks.arms, _changed_arms(difference, found.n_genes, blocks.arm).tolist())
 
     while len(lines) > 1:
         shared = {pair: _shared(profiles[pair[0]], profiles[pair[1]]) for pair in combinations(lines, 2)}
@@ -43,7 +48,7 @@ def clone_tree(blocks: Blocks, found: Karyotypes) -> Tree:
         parents = {node: up for node, up in parents.items() if node not in gone}
         lines = [node for node in lines if node not in pair] + [parent]
     numbers = {node: number for number, node in enumerate(parents)} | {-1: -1}
-    return Tree([numbers[up] for up in parents.values()], [changes(up, node) for node, up in parents.items()])
+    return CloneTree([numbers[up] for up in parents.values()], [changes(up, node) for node, up in parents.items()])
 
 
 def _shared(first: NDArray, second: NDArray) -> NDArray:
@@ -52,18 +57,30 @@ def _shared(first: NDArray, second: NDArray) -> NDArray:
     return np.where((first * second < 0) & (np.abs(nearer) >= LEAST_RATIO), 0, nearer)
 
 
-def _named(blocks: Blocks, difference: NDArray, n_genes: NDArray) -> str:
-    """The arms in which `difference` is a gain or a loss; both arms of a chromosome are named as one."""
-    if np.abs(difference).max() < LEAST_RATIO:
-        return ""
-    genes, found = np.bincount(blocks.arm, n_genes), []
-    for sign, changed in (("+", difference >= LEAST_RATIO), ("-", difference <= -LEAST_RATIO)):
-        own = np.bincount(blocks.arm, n_genes * changed)
-        whole = own >= WHOLE_ARM * genes
-        named = (own >= LEAST_GENES) & (whole | (np.bincount(blocks.arm, changed) > LEAST_BLOCKS))
-        found += [(arm, sign, "" if whole[arm] else " (part)") for arm in np.flatnonzero(named).tolist()]
+@kernel
+def _changed_arms(difference: NDArray, n_genes: NDArray, arms: NDArray) -> NDArray:
+    """A row for each gain and loss in `difference`: its arm, its sign, and whether it is of only part of the arm."""
+    found, n_found, stop = np.zeros((2 * arms[-1] + 2, 3), np.intp), 0, 0
+    for arm in range(arms[-1] + 1):
+        first = stop
+        while stop < len(arms) and arms[stop] == arm:
+            stop += 1
+        for sign in (1, -1):
+            genes, changed, length = 0.0, 0.0, 0
+            for block in range(first, stop):
+                genes += n_genes[block]
+                if sign * difference[block] >= LEAST_RATIO:
+                    changed, length = changed + n_genes[block], length + 1
+            is_part = changed < WHOLE_ARM * genes
+            found[n_found, 0], found[n_found, 1], found[n_found, 2] = arm, sign, is_part
+            n_found += changed >= LEAST_GENES and (length > LEAST_BLOCKS or not is_part)
+    return found[:n_found]
+
+
+def _named(arms: tuple[str, ...], changed: list[list[int]]) -> str:
+    """Both arms of a chromosome are named as one."""
     names = []
-    for (chromosome, sign, part), run in groupby(sorted(found), lambda one: (blocks.arms[one[0]][:-1], *one[1:])):
-        arms = [blocks.arms[arm] for arm, _, _ in run]
-        names.append(sign + (chromosome if len(arms) == 2 else arms[0]) + part)
+    for (chromosome, sign, is_part), run in groupby(changed, lambda one: (arms[one[0]][:-1], one[1], one[2])):
+        own = [arms[arm] for arm, _, _ in run]
+        names.append(("+" if sign > 0 else "-") + (chromosome if len(own) == 2 else own[0]) + " (part)" * is_part)
     return ", ".join(names)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from census_sc._core.numeric.jit import kernel
 
-from .segments import Blocks, Track, run_starts
+from .segments import Blocks, Tracks, median
 
 GROUP_WORTH = 10  # detected genes; in a window with fewer, a cell is taken to be much like its group
 
@@ -27,7 +27,7 @@ class Windows:
     @classmethod
     def of(cls, blocks: Blocks, size: int, step: int) -> Self:
         """Windows of `size` genes, about `step` apart, none crossing the end of a chromosome."""
-        edges, first, stop = np.append(run_starts(blocks.of_gene), len(blocks.of_gene))[blocks.edges], [], []
+        edges, first, stop = np.append(blocks.first, len(blocks.of_gene))[blocks.edges], [], []
         for begin, end in pairwise(edges):
             spare = max(end - begin - size, 0)
             first.append(begin + np.linspace(0, spare, -(-spare // step) + 1).round().astype(np.intp))
@@ -37,15 +37,15 @@ class Windows:
     @cached_property
     def _overlaps(self) -> NDArray[np.float64]:
         """Blocks by windows: the share of each block's genes that lie in the window."""
-        begin = run_starts(self.blocks.of_gene)[:, None]
+        begin = self.blocks.first[:, None]
         end = np.append(begin[1:], len(self.blocks.of_gene))[:, None]
         return np.maximum(np.minimum(end, self.stop) - np.maximum(begin, self.first), 0) / (end - begin)
 
-    def levels(self, tracks: Track, variances: NDArray) -> NDArray[np.float32]:
+    def levels(self, tracks: Tracks, variances: NDArray) -> NDArray[np.float32]:
         """Groups by windows: the mean of `tracks`, drawn to 0 as far as noise outweighs their true `variances`."""
         precision = tracks.weights @ self._overlaps
         levels = (tracks.weights * tracks.values) @ self._overlaps / (precision + 1 / variances[:, None])
-        usual = [[Track(*row).median()] for row in zip(levels, precision, strict=True)]
+        usual = [[median(*row)] for row in zip(levels, precision, strict=True)]
         return (levels - usual).astype(np.float32)
 
     @cached_property

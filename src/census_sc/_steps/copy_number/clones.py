@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.copy_number.arms import Karyotypes, karyotypes
+from census_sc._core.copy_number.arms import CopyNumbers, copy_numbers
 from census_sc._core.copy_number.baseline import molecules
-from census_sc._core.copy_number.clones import LEAST_CELLS, BlockReader, by_size, differences, find_clones
-from census_sc._core.copy_number.segments import Blocks, Track, segment, with_scatter
-from census_sc._core.copy_number.tree import Tree, clone_tree
+from census_sc._core.copy_number.clones import BlockReader, by_size, differences, find_clones
+from census_sc._core.copy_number.segments import Tracks, with_scatter
+from census_sc._core.copy_number.splits import LEAST_CELLS, BlockCounts
+from census_sc._core.copy_number.tree import CloneTree, clone_tree
+from census_sc._core.malignancy.kinds import share_of
 
 from .grouping import GroupedCells
 from .profiles import CLONE_SCALE, genome_blocks, group_tracks
 
 STUDIED_CELLS = 2500  # the clones are found among so many, and the other cells are then assigned to them
+PLAINLY = 0.8  # the probability of stroma, vessels or blood; real carcinomas have reached 0.25
 
 
 class Clonal(NamedTuple):
@@ -23,44 +26,49 @@ class Clonal(NamedTuple):
 
     clone: NDArray[np.intp]
     """Of each malignant cell."""
-    blocks: Blocks
-    karyotypes: Karyotypes
-    tree: Tree
+    copy_numbers: CopyNumbers
+    tree: CloneTree
+    is_stromal: NDArray[np.bool_]
+    """For each clone, whether the call took it plainly for stroma, vessels or blood."""
 
 
 def find_clonal(cells: GroupedCells, malignant: NDArray[np.intp], groups: NDArray, n_jobs: int | None) -> Clonal:
     """For the specimen's cells at the sorted positions `malignant`, which are in these `groups`."""
-    blocks, (present, sizes) = genome_blocks(), np.unique(groups, return_counts=True)
-    tracks = group_tracks(cells.blocks.take(present))
-    weights = sizes @ tracks.weights
-    mean = with_scatter(sizes @ (tracks.weights * tracks.values) / (weights + 1e-9), np.zeros(len(weights)), weights)[0]
+    blocks, sizes = genome_blocks(), np.bincount(groups)
+    (values, weights), sizes = group_tracks(cells.blocks.take(sizes.nonzero()[0])), sizes[None, sizes > 0]
+    totals = sizes @ weights
+    mean = with_scatter(sizes @ (weights * values) / (totals + 1e-9), np.zeros(totals.shape), totals[0])[0]
     clone, apart = _clones(cells, malignant, mean, n_jobs)
-    found = karyotypes(blocks, mean, apart, blocks.sums(cells.measured).astype(np.intp))
-    return Clonal(clone, blocks, found, clone_tree(blocks, found))
+    found = copy_numbers(blocks, mean, apart, blocks.sums(cells.measured))
+    stromal = 1 - share_of(cells.fit.kinds, "epithelial", "neural", "germ", "other")
+    return Clonal(clone, found, clone_tree(blocks, found), np.bincount(clone, stromal[groups] - PLAINLY) > 0)
 
 
 def _clones(
-    cells: GroupedCells, malignant: NDArray[np.intp], mean: Track, n_jobs: int | None
-) -> tuple[NDArray[np.intp], list[Track]]:
+    cells: GroupedCells, malignant: NDArray[np.intp], mean: Tracks, n_jobs: int | None
+) -> tuple[NDArray[np.intp], Tracks | None]:
     """The clone of each cell and, if there are several, how each differs from the `mean`."""
     blocks, clone = genome_blocks(), np.zeros(len(malignant), np.intp)
-    surveyed = np.flatnonzero(np.isin(cells.surveyed, malignant))
+    surveyed = malignant if len(cells.surveyed) == len(cells.rows) else np.isin(cells.surveyed, malignant).nonzero()[0]
     if len(surveyed) < 2 * LEAST_CELLS:
-        return clone, []
-    surveyed = surveyed[np.linspace(0, len(surveyed) - 1, min(len(surveyed), STUDIED_CELLS)).astype(np.intp)]
-    own, segments = molecules(cells.counts[surveyed]), segment([mean], blocks)
+        return clone, None
+    if len(surveyed) > STUDIED_CELLS:
+        surveyed = surveyed[np.linspace(0, len(surveyed) - 1, STUDIED_CELLS).astype(np.intp)]
+    own = molecules(cells.counts[surveyed])
     reader = BlockReader.of(blocks, own)
     sums = reader.read(own)
-    if not (clones := find_clones(reader, sums, mean.means(segments).values[segments])):
-        return clone, []
+    if not (clones := find_clones(BlockCounts(blocks, sums, reader.n_genes, mean.steps(blocks)[0]))):
+        return clone, None
 
     def assign(chunk: csr_array, _: slice) -> NDArray[np.intp]:
         return clones.assign(reader.read(molecules(cells.reader.narrow(chunk))))
 
-    studied = np.searchsorted(malignant, cells.surveyed[surveyed])
-    clone[studied], others = clones.assign(sums), np.delete(np.arange(len(clone)), studied)
-    if len(others):
+    studied = malignant.searchsorted(cells.surveyed[surveyed])
+    clone[studied] = clones.assign(sums)
+    if len(studied) < len(clone):
+        others = np.delete(np.arange(len(clone)), studied)
         chunks = cells.reader.expression.map(assign, rows=cells.rows[malignant[others]], n_jobs=n_jobs)
         clone[others] = np.concatenate([part for _, part in chunks])
     clone = by_size(clone)
-    return clone, [track.times(CLONE_SCALE) for track in differences(sums, clone[studied], reader.n_genes)]
+    values, weights = differences(sums, clone[studied], reader.n_genes)
+    return clone, Tracks(values * CLONE_SCALE, weights / CLONE_SCALE**2)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from census_sc._core.copy_number import dosage
 from census_sc._core.copy_number.baseline import Residuals, affinities, without_platform
-from census_sc._core.copy_number.segments import Blocks, Track
+from census_sc._core.copy_number.segments import Blocks, Tracks, remove_waves
 from census_sc._core.copy_number.windows import Windows, departures
 from census_sc.models._cancer import load_cancer_model
 
@@ -27,17 +27,19 @@ def genome_blocks() -> Blocks:
 
 
 @cache
-def _places_in_blocks() -> csr_array:
-    """The `genome_blocks` by the call's places of two million bases, each of which lies in one block."""
+def _places() -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The call's places of two million bases that have genes, and the one of the `genome_blocks` that each lies in."""
     places, first = np.unique(dosage.block_of(load_cancer_model().gauges.baseline), return_index=True)
-    shape = len(genome_blocks().arm), dosage.CHROMOSOMES * dosage.PLACES
-    return csr_array((np.ones(len(places), np.float32), (genome_blocks().of_gene[first], places)), shape)
+    return places, genome_blocks().of_gene[first]
 
 
-def group_tracks(found: Residuals) -> Track:
+def group_tracks(found: Residuals) -> Tracks:
     """Groups by blocks: the log2 ratio, from what the call `found`; and weights that are right in proportion."""
-    weights, sums = ((_places_in_blocks() @ own.T).T for own in (found.weights, found.weights * found.values))
-    return Track(GROUP_SCALE * sums / (weights + 1e-9), weights)
+    (places, parts), blocks = _places(), genome_blocks()
+    values, weights = (own.take(places, axis=1).astype(np.float64) for own in (found.values, found.weights))
+    tracks = Tracks(GROUP_SCALE * values, weights).means(parts)
+    remove_waves(*tracks, blocks.waves, blocks.arm)
+    return tracks
 
 
 def fill_profiles(

@@ -1,21 +1,22 @@
 """Which type of cancer each clone is, given where the sample and its primary tumour were."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from census_sc._core.cancer_types import CancerTypes, Comparer
-from census_sc._core.classifier.features import gather
-from census_sc._core.numeric.rows import group_sums
+from census_sc._core.cancer_types import SEX_GENES, Comparer
+from census_sc._core.numeric.jit import kernel
 from census_sc._core.numeric.sampling import places_within
 from census_sc._data import ontology
 from census_sc._data.matrix.expression import Expression
-from census_sc._steps.specimen import Specimen, organ_name
+from census_sc._steps.copy_number.profiles import genome_blocks
+from census_sc._steps.specimen import organ_name
 from census_sc.models._cancer_types import load_cancer_types
+
+from .tumours import Pooled, Tumours
 
 UNDETERMINED = "undetermined"
 POOLED_CELLS = 300  # of each clone
@@ -33,21 +34,30 @@ class Typed(NamedTuple):
     probabilities: NDArray
     """Of each type."""
     profiles: NDArray
-    """The same, with each type's given to its nearest profile."""
-    local: NDArray[np.bool_]
-    """The types that arise in the stated organ or primary; all of them if none was stated."""
+    """The same, with each type's shared out among its profiles."""
+    local: NDArray
+    """The probability of a type that arises in the stated organ or primary; 1 if none was stated."""
 
 
-def answer(probabilities: NDArray) -> tuple[str, float]:
-    """The type that stands out, or else its family of near twins, or `UNDETERMINED`; and its probability."""
-    model = load_cancer_types()
-    families = (model.twins @ probabilities)[:-1]
-    best = (probabilities[:-1] * (families >= NAMED_FROM)).argmax()
-    if families[best] < NAMED_FROM:
-        return UNDETERMINED, np.nan
-    if probabilities[best] >= TWIN_FROM * families[best]:
-        return str(model.names[best]), float(probabilities[best])
-    return str(model.families[best]), float(families[best])
+class Answers(NamedTuple):
+    """For each row of probabilities, the type that stands out, or else its family of near twins, or `UNDETERMINED`."""
+
+    names: NDArray[np.str_]
+    probabilities: NDArray
+    """NaN if undetermined."""
+
+
+def answers(probabilities: NDArray) -> Answers:
+    """From rows of the types' probabilities."""
+    model, rows = load_cancer_types(), np.arange(len(probabilities))
+    families = probabilities @ model.twins[:, :-1]
+    best = (probabilities[:, :-1] * (families >= NAMED_FROM)).argmax(axis=1)
+    own, family = probabilities[rows, best], families[rows, best]
+    cases = [family < NAMED_FROM, own >= TWIN_FROM * family]
+    return Answers(
+        np.select(cases, [UNDETERMINED, model.names[best]], model.families[best]),
+        np.select(cases, [np.nan, own], family),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,65 +65,93 @@ class CancerTyper:
     """The model of cancer types, set against the genes of some data."""
 
     expression: Expression
-    _sites: dict[tuple[str, ...], NDArray[np.bool_]] = field(default_factory=dict)
-
-    @property
-    def model(self) -> CancerTypes:
-        """The bundled one."""
-        return load_cancer_types()
 
     @cached_property
     def _column_gene(self) -> NDArray[np.int32]:
-        return self.expression.genes.match(self.model.genes, "human")
+        return self.expression.genes.match([*load_cancer_types().genes, *SEX_GENES], "human")
 
-    @cached_property
-    def _comparer(self) -> Comparer:
-        return Comparer(self.model, np.isin(np.arange(len(self.model.genes)), self._column_gene))
+    def pool(self, rows: NDArray[np.intp], clone: NDArray[np.intp]) -> Pooled:
+        """For one specimen's malignant cells, and their clones."""
+        if (sizes := np.bincount(clone)).max() > POOLED_CELLS:
+            picked = places_within(clone) % -(-sizes // POOLED_CELLS)[clone] == 0
+            rows, clone = rows[picked], clone[picked]
+        pooled = np.zeros((len(sizes), 1 + len(load_cancer_types().genes) + len(SEX_GENES)), np.float32)
+        cells = self.expression.read(rows)
+        n_detected = _add_cells(cells.indptr, cells.indices, cells.data, self._column_gene + 1, clone, pooled)
+        return Pooled(pooled[:, 1:], n_detected)
 
-    @cached_property
-    def _is_carcinoma(self) -> NDArray[np.bool_]:
-        epithelial = [ontology.lineage(origin) == "epithelial" for origin in self.model.profile_origins.tolist()]
-        return np.isin(np.arange(len(self.model.codes)), self.model.profile_types[epithelial])
-
-    def __call__(self, specimen: Specimen, clone: NDArray, arms: Mapping[str, NDArray], stromal: NDArray) -> Typed:
-        """For a specimen's malignant cells, their clones, and the clones' log2 ratios on any chromosome `arms`.
-
-        `stromal` says which clones are plainly of stroma, vessels or blood, which speaks against a carcinoma.
-        """
-        model, sizes = self.model, np.bincount(clone)
-        picked = np.flatnonzero(places_within(clone) % -(-sizes // POOLED_CELLS)[clone] == 0)
-        cells = gather(self.expression.read(specimen.rows[picked]), self._column_gene, len(model.genes))
-        pooled = group_sums(cells, clone[picked], len(sizes))
-        comparer = self._comparer_for(specimen, cells.nnz)
-        cosines = comparer.cosines(pooled)
-        ratios = np.column_stack([arms.get(arm, np.zeros(len(sizes))) for arm in model.arms.tolist()])
-        evidence = comparer.evidence(cosines) + model.arm_evidence(ratios)
-        evidence += np.log(MISLEADING) * np.outer(stromal, self._is_carcinoma)
-        local, prior = self._prior(specimen)
+    def __call__(self, tumours: Tumours) -> Typed:
+        """From each clone's pooled expression and the sex that it shows, and from any known gains and losses."""
+        model = load_cancer_types()
+        if not (parts := [found.pooled for found in tumours.findings if found.pooled]):
+            return Typed(np.zeros((0, len(model.codes))), np.zeros((0, len(model.profiles))), np.zeros(0))
+        pooled = Pooled(*map(np.concatenate, zip(*parts, strict=True)))
+        evidence, shares = model.of_types(self._likeness(tumours, pooled))
+        evidence += model.sex_evidence(*pooled)
+        if tumours.clonals:
+            ratios = np.vstack([clonal.copy_numbers.arms for clonal in tumours.clonals])
+            evidence += model.arm_evidence(ratios[:, [genome_blocks().arms.index(arm) for arm in model.arms]])
+            is_stromal = np.concatenate([clonal.is_stromal for clonal in tumours.clonals])
+            evidence += np.log(MISLEADING) * np.outer(is_stromal, _is_carcinoma())
+        sites = [_site(found.specimen.origin_organs, bool(found.specimen.primary)) for found in tumours.findings]
+        local, prior = (np.array(rows)[tumours.of_clone] for rows in zip(*sites, strict=True))
         # Clones lend each other their evidence as far as they agree, so pooled tumours of two types stay apart.
         roots = np.sqrt(model.probabilities(evidence, prior))
-        kin = (roots @ roots.T) ** 2 * sizes
-        probabilities = model.probabilities(kin @ evidence / kin.sum(axis=1, keepdims=True), prior)
-        nearest = cosines == comparer.by_type(cosines)[:, model.profile_types]
-        shares = nearest / np.maximum(nearest @ (model.profile_types[:, None] == model.profile_types).astype(float), 1)
-        return Typed(probabilities, probabilities[:, model.profile_types] * shares, local)
+        for own in tumours.spans:
+            kin = (roots[own] @ roots[own].T) ** 2 * tumours.sizes[own]
+            evidence[own] = kin @ evidence[own] / kin.sum(axis=1, keepdims=True)
+        chances = model.probabilities(evidence, prior)
+        return Typed(chances, chances[:, model.profile_types] * shares, (chances * local).sum(axis=1))
 
-    def _comparer_for(self, specimen: Specimen, n_detected: int) -> Comparer:
-        """Merging data sets fills unmeasured genes with zeros, which would count as genes that are off."""
-        whole, seen = self._comparer, np.zeros(len(self.model.genes) + 1, bool)
-        seen[self._column_gene[specimen.detected]] = True
-        sure = whole.least_shares * n_detected >= SURE_COUNTS
-        return Comparer(self.model, seen[:-1]) if (sure & ~seen[:-1]).sum() > ZERO_FILLED * sure.sum() else whole
+    def _likeness(self, tumours: Tumours, pooled: Pooled) -> NDArray:
+        """Clones by profiles: log likelihood ratios.
 
-    def _prior(self, specimen: Specimen) -> tuple[NDArray[np.bool_], NDArray]:
-        """Which types arise at the specimen's site, and the weight of each. "Other cancer" arises anywhere."""
-        model, organs = self.model, specimen.origin_organs
-        if not organs:
-            return np.ones(len(model.codes), bool), model.frequencies
-        if organs not in self._sites:
-            wanted = {"", *map(organ_name, organs)}
-            self._sites[organs] = np.array([not wanted.isdisjoint(own.split("|")) for own in model.organs])
-        local, share = self._sites[organs], IN_PRIMARY if specimen.primary else IN_ORGAN
-        here, elsewhere = model.frequencies * local, model.frequencies * ~local
-        here[-1] /= 10  # most of the cancers that the model lacks are of other organs
-        return local, share * here / here.sum() + (1 - share) * elsewhere / elsewhere.sum()
+        Merging data sets fills unmeasured genes with zeros, which must not count as genes that are off.
+        """
+        model = load_cancer_types()
+        columns = np.flatnonzero((self._column_gene >= 0) & (self._column_gene < len(model.genes)))
+        genes = self._column_gene[columns].astype(np.intp)
+        whole = Comparer(model, np.bincount(genes, minlength=len(model.genes)) > 0)
+        evidence = whole.evidence(pooled.expression)
+        for found, own in zip(tumours.findings, tumours.spans, strict=True):
+            seen = np.bincount(genes, found.specimen.detected[columns], len(model.genes)) > 0
+            sure = whole.least_shares * pooled.n_detected[own].sum() >= SURE_COUNTS
+            if np.count_nonzero(sure & ~seen) > ZERO_FILLED * np.count_nonzero(sure):
+                evidence[own] = Comparer(model, seen).evidence(pooled.expression[own])
+        return evidence
+
+
+@kernel
+def _add_cells(
+    indptr: NDArray, columns: NDArray, data: NDArray, place: NDArray, clone: NDArray, sums: NDArray
+) -> NDArray:
+    """Add each column to its `place` in the clone's sums. Returns how many values went to other places than 0."""
+    counts = np.zeros(len(sums))
+    for cell, own in enumerate(clone):
+        count = 0
+        for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            gene = np.uint32(place[np.uint32(columns[j])])
+            sums[own, gene] += data[j]
+            count += 1 if gene else 0
+        counts[own] += count
+    return counts
+
+
+@cache
+def _is_carcinoma() -> NDArray[np.bool_]:
+    model = load_cancer_types()
+    epithelial = [ontology.lineage(origin) == "epithelial" for origin in model.profile_origins.tolist()]
+    return np.isin(np.arange(len(model.codes)), model.profile_types[epithelial])
+
+
+@cache
+def _site(organs: tuple[str, ...], is_primary: bool) -> tuple[NDArray[np.bool_], NDArray]:
+    """Which types arise in these organs, and the prior weight of each type. "Other cancer" arises anywhere."""
+    model, wanted = load_cancer_types(), {"", *map(organ_name, organs)}
+    if not organs:
+        return np.ones(len(model.codes), bool), model.frequencies
+    local = np.array([not wanted.isdisjoint(own.split("|")) for own in model.organs])
+    here, elsewhere = model.frequencies * local, model.frequencies * ~local
+    here[-1] /= 10  # most of the cancers that the model lacks are of other organs
+    share = IN_PRIMARY if is_primary else IN_ORGAN
+    return local, share * here / here.sum() + (1 - share) * elsewhere / elsewhere.sum()

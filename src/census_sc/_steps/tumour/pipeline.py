@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from census_sc._core.malignancy.calls import Call
 from census_sc._data.keys import NO_VALUE
 from census_sc._data.matrix.workers import Workers
-from census_sc._data.ontology import UNKNOWN
-from census_sc._data.results.annotation import Labels, Malignancy, Tumour
-from census_sc._data.results.categories import categorical, only
+from census_sc._data.results.annotation import Labels, Malignancy
 from census_sc._steps.cancer.plan import Plan
 from census_sc._steps.cancer.published import PublishedCaller
 from census_sc._steps.cancer.verdict import Verdict
+from census_sc._steps.copy_number.clones import Clonal, find_clonal
 from census_sc._steps.specimen import Specimen
 
-from . import summary
-from .cancer_type import UNDETERMINED, CancerTyper, answer
-from .describe import Describer, Description
+from .cancer_type import CancerTyper
 from .origin import Candidates
+from .summary import Summary
+from .tumours import ALL, Finding, Pooled, Tumours
 
 
 class Judged(NamedTuple):
@@ -31,8 +30,9 @@ class Judged(NamedTuple):
 
     number: int
     rows: NDArray[np.intp]
-    verdict: Verdict | None
-    tumour: Description | None
+    verdict: Verdict | None = None
+    clonal: Clonal | None = None
+    pooled: Pooled | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,8 @@ class TumourFinder:
         return isinstance(self.plan.caller, PublishedCaller)
 
     @cached_property
-    def _describer(self) -> Describer:
-        annotator = self.plan.annotator
-        return Describer(CancerTyper(annotator.expression), Candidates(annotator.model), annotator.n_jobs)
+    def _typer(self) -> CancerTyper:
+        return CancerTyper(self.plan.annotator.expression)
 
     @cached_property
     def numbers(self) -> NDArray[np.int32]:
@@ -66,30 +65,39 @@ class TumourFinder:
         jobs, sizes = [(self, one, labels.take(one.rows)) for one in specimens], [len(one.rows) for one in specimens]
         return [found for _, found in workers.each(judge_specimen, jobs, sizes, side_by_side=not self.draws_contours)]
 
-    def gathered(self, judged: Sequence[Judged]) -> tuple[Malignancy, dict[str, Any]]:
-        """The call on each cell, and its entry for `uns[key]`."""
-        plan, n_cells, reports = self.plan, self.plan.annotator.expression.n_cells, []
+    def gathered(self, judged: Sequence[Judged], labels: Labels) -> tuple[Malignancy, dict[str, Any]]:
+        """The call on each cell, and its entry for `uns[key]`. Types and origins are found for all tumours at once."""
+        plan, n_cells, findings = self.plan, len(labels.final), []
         scores, calls = np.full(n_cells, np.nan, np.float32), np.full(n_cells, Call.UNCERTAIN, np.int8)
         for whole, found in zip(plan.specimens, sorted(judged, key=attrgetter("number")), strict=True):
             if found.verdict:
                 scores[found.rows], calls[found.rows] = found.verdict.scores, found.verdict.calls
-            name = whole.name or (summary.ALL if len(plan.specimens) == 1 else NO_VALUE)
-            reports.append(summary.Report(name, whole, calls[whole.rows], found.verdict, found.tumour))
-        candidates = self._describer.candidates
-        tumour = _tumour_columns(reports, candidates, n_cells)
-        record = {"caller": plan.name} | summary.record(reports, candidates)
-        return Malignancy(calls, scores, tumour, not plan.keeps_labels), {"malignancy": record}
+            name = whole.name or (ALL if len(plan.specimens) == 1 else NO_VALUE)
+            findings.append(Finding(name, whole, found.verdict, found.clonal, found.pooled))
+        tumours, candidates = Tumours.among(findings, calls), Candidates(plan.annotator.model)
+        typed, labels = self._typer(tumours), labels if plan.keeps_labels else labels._replace(nodes=None)
+        if any(found.verdict and found.verdict.label_is_origin for found in findings):
+            origins = candidates.as_labelled(tumours, labels.take(tumours.rows))
+        else:
+            origins = candidates.inferred(tumours, labels.take(tumours.rows), typed)
+        summary = Summary(tumours, typed, candidates, origins)
+        record = {"caller": plan.name} | summary.tables(findings, calls)
+        return Malignancy(calls, scores, summary.columns(n_cells), not plan.keeps_labels), {"malignancy": record}
 
     def judge(self, number: int, labels: Labels) -> Judged:
         """One of the plan's specimens. The verdict's groups are dropped, as they hold many cells' counts."""
         typed = np.flatnonzero(labels.final >= 0)
         specimen, labels = self.plan.specimens[number].part(typed), labels.take(typed)
         if not len(typed):
-            return Judged(number, specimen.rows, None, None)
+            return Judged(number, specimen.rows)
         with self.plan.annotator.expression.holding(specimen.rows):
             verdict = self.plan.caller(specimen, labels)
-            tumour = self._describer(specimen, labels, verdict)
-        return Judged(number, specimen.rows, replace(verdict, cells=None), tumour)
+            clonal = pooled = None
+            if len(cells := (verdict.calls == Call.MALIGNANT.value).nonzero()[0]):
+                if verdict.cells:
+                    clonal = find_clonal(verdict.cells, cells, verdict.groups[cells], self.plan.annotator.n_jobs)
+                pooled = self._typer.pool(specimen.rows[cells], clonal.clone if clonal else np.zeros_like(cells))
+        return Judged(number, specimen.rows, replace(verdict, cells=None), clonal, pooled)
 
 
 def judge_specimen(workers: Workers, finder: TumourFinder, specimen: Specimen, labels: Labels) -> Iterator[Judged]:
@@ -98,26 +106,4 @@ def judge_specimen(workers: Workers, finder: TumourFinder, specimen: Specimen, l
     return workers.results(
         workers.submit(TumourFinder.judge, finder, number, labels.take(np.flatnonzero(numbers == number)))
         for number in np.unique(numbers).tolist()
-    )
-
-
-def _tumour_columns(reports: Sequence[summary.Report], candidates: Candidates, n_cells: int) -> Tumour:
-    """The specimens' findings for each cell."""
-    origin, runner_up, clone = np.full((3, n_cells), -1, np.int32)
-    probability, clones, types = np.full(n_cells, np.nan, np.float32), list[str](), []
-    for report in reports:
-        if found := report.tumour:
-            origin[found.rows], probability[found.rows], runner_up[found.rows] = found.origins[:3]
-            clone[found.rows] = len(clones) + found.clone
-            clones += [report.node_name(number) for number in range(len(found.typed.probabilities))]
-            types += [answer(own)[0] for own in found.typed.probabilities]
-    names, terms = list(candidates.terms), list(candidates.terms.values())
-    origin_or_none = np.where(origin < 0, len(names), origin)
-    return Tumour(
-        categorical(origin_or_none, [*names, UNDETERMINED]),
-        categorical(origin_or_none, [*terms, UNKNOWN]),
-        np.where(origin < 0, np.float32(np.nan), probability),
-        only(categorical(runner_up, names), runner_up >= 0),
-        only(categorical(clone, clones), (clone >= 0) & any(one.tumour and one.tumour.clonal for one in reports)),
-        only(categorical(clone, types), clone >= 0),
     )
