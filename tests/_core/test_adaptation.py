@@ -45,7 +45,14 @@ def accuracy(logits, types=TYPES):
 def test_cells_are_won_back_from_the_type_that_fills_the_soup(adapted, with_soup):
     evidence, (found, gains) = adapted(with_soup)
     assert found.shift.argmax() == 0
-    assert accuracy(evidence.logits + gains) > accuracy(evidence.logits) + 0.05
+    unguarded = found._replace(guard=None).gains(evidence)
+    assert accuracy(evidence.logits + unguarded) > accuracy(evidence.logits) + 0.05
+    assert accuracy(evidence.logits + gains) >= accuracy(evidence.logits)
+
+
+def test_the_guard_lets_cells_join_a_cloud_that_is_clearly_theirs(adapted):
+    evidence, (_, gains) = adapted(draw(10 * (0.55 * RATES + 0.45 * RATES[0]), 3))
+    assert accuracy(evidence.logits + gains) > accuracy(evidence.logits) + 0.03
 
 
 @pytest.mark.parametrize("types", [TYPES, np.full(300, 2)])
@@ -80,3 +87,12 @@ def test_only_the_boosted_clouds_of_a_small_model_soften_confidence(adapted, wit
     assert found.softening == pytest.approx(1 + found.clouds.strength)
     assert found.clouds.strength > 0
     assert found._replace(candidates=np.arange(64)).softening == found._replace(clouds=None).softening == 1
+
+
+def test_the_border_through_one_cloud_does_not_drift(adapted):
+    """Cells between two types get either label by chance, and the sample cannot say which is right."""
+    rates = np.vstack([RATES[2:], 0.55 * RATES[0] + 0.45 * RATES[1]])
+    evidence, (found, gains) = adapted(draw(rates, 5, TYPES % 5))
+    before = evidence.logits.argmax(axis=1)
+    unguarded = found._replace(guard=None).gains(evidence)
+    assert accuracy(evidence.logits + gains, before) > 0.99 > accuracy(evidence.logits + unguarded, before)

@@ -34,6 +34,7 @@ FOREIGN = (0.3, 1.0)  # between these median shortfalls, a sample goes from like
 RIDGE = 0.05
 WEIGHT, MOST_LOSS = 0.5, 4.0  # the clouds repeat much of the evidence, so their log-likelihood counts in part
 MOST_BOOST = 4.0
+CLEARLY_NEARER = 2.5  # in log-likelihood. If one cloud is cut in two, few cells are this much nearer the other half
 
 
 class Clouds(NamedTuple):
@@ -59,6 +60,8 @@ class Adaptation(NamedTuple):
     axes: NDArray[np.float32] | None = None
     """Candidates by dimensions: the space in which a cell's neighbours are sought, if they are."""
     witnesses: Witnesses | None = None
+    guard: Clouds | None = None
+    """The clouds of the cells' own labels. A cell may leave its type only for one whose cloud is clearly nearer."""
 
     @property
     def boost(self) -> float:
@@ -83,6 +86,11 @@ class Adaptation(NamedTuple):
             # The types with no cloud share the prior of one type, so that among few types a rare one keeps its cells.
             lead = min(np.log1p(len(self.shift) - len(self.clouds.present)), MOST_LOSS)
             gains[:, self.clouds.present] += np.float32(self.clouds.strength) * (np.float32(lead) - losses)
+        if self.guard:
+            nearness, own = np.full_like(gains, -1e3), (np.arange(len(gains)), evidence.logits.argmax(axis=1))
+            nearness[:, self.guard.present] = self.points(evidence) @ self.guard.weights + self.guard.intercept
+            room = (nearness - nearness[own][:, None] - CLEARLY_NEARER).clip(min=0)
+            gains = np.minimum(gains, gains[own][:, None] + room)
         return gains
 
     def consult_neighbors(self, evidence: Evidence, types: NDArray[np.float32]) -> "Adaptation":
@@ -152,19 +160,29 @@ def _discriminants(
     return weights, by_size * np.log(sizes) - squares / 2, by_size * np.log(others) - distances / 2
 
 
+def _guard(points: NDArray, axes: NDArray, logits: NDArray[np.float32], types: NDArray[np.intp]) -> Clouds | None:
+    """Under a model with few types, the border of two close ones would drift. The surest cells count most here."""
+    present, shares = _members(types, CLOUD_CELLS)
+    if not len(present):
+        return None
+    weights, offsets, _ = _discriminants(points, shares * np.diff(np.sort(logits)[:, -2:]).clip(1e-3, 30), 0)
+    return Clouds(present, axes @ weights, offsets, 1.0)
+
+
 def adapt(
     evidence: Evidence, logits: NDArray[np.float32], intercept: NDArray[np.float32], expected: NDArray[np.float32]
 ) -> tuple[Adaptation, NDArray[np.float32]] | None:
-    """The adaptation, and the gains of the cells that it was learnt from; `None` if they are too few.
+    """The adaptation, and the gains of the cells that it was learnt from; `None` if they are too few or need none.
 
     `logits` are restricted. `intercept` and `expected` are those of `Scorer.expected`.
     """
     if (has_genes := evidence.trust > 0).sum() < FEWEST_CELLS:
         return None
     types, directions = np.where(has_genes, logits.argmax(axis=1), -1), _directions(expected)
+    if not (need := _need(evidence.shortfall[has_genes], types[has_genes], len(directions))):
+        return None
     variety = _variety(types[has_genes], directions)
     shift = _shift(evidence.logits - intercept, types, directions, variety)
-    need = _need(evidence.shortfall[has_genes], types[has_genes], len(shift))
     shift, strength = need * shift, need * variety
     candidates = np.argsort(-(has_genes @ softmax(evidence.logits / np.float32(2))))[:CANDIDATES]
     found = Adaptation(intercept, shift, candidates)
@@ -173,6 +191,7 @@ def adapt(
     points = table @ axes
     if need == 1 and len(candidates) == CANDIDATES:  # a model with few types, or of cells like these, is calibrated
         found = found._replace(axes=axes)
+    guard = _guard(points, axes, logits, types) if len(candidates) < CANDIDATES else None
     for _ in range(ROUNDS):
         present, shares = _members(np.where(has_genes, (logits + gains).argmax(axis=1), -1), CLOUD_CELLS)
         if len(present):
@@ -180,4 +199,7 @@ def adapt(
             weights, offsets, fits = _discriminants(points, shares, 1 - len(present) / len(shift))
             found = found._replace(clouds=Clouds(present, axes @ weights, offsets, strength))
             gains = found.gains(evidence, fits)
+    if guard and found.clouds:
+        found = found._replace(guard=guard)
+        gains = found.gains(evidence, fits)
     return found, gains
