@@ -161,3 +161,14 @@ def test_cells_are_not_taken_for_descriptions_of_the_genes(read, cells):
     values = ",1" * len(cells)
     adata = read(f"gene,n_cells,{','.join(cells)},mean_counts\nCD3E,7{values},0.5\nGNLY,8{values},0.5\n")
     assert list(adata.obs_names) == cells and list(adata.var.columns) == ["n_cells", "mean_counts"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "barcode,sorted,CD3E,GNLY\nx,Total,3,0\ny,Total,1,9\nz,lymphoid,2,0\nSum,,6,9\n",
+        "cell,sorted,gene,count\nx,Total,CD3E,3\ny,Total,CD3E,1\ny,Total,GNLY,9\nz,lymphoid,CD3E,2\n,Sum,,15\n",
+    ],
+)
+def test_cells_of_a_sample_named_total_are_no_rows_of_totals(read, text):
+    assert read(text).to_df()["CD3E"].to_dict() == {"x": 3, "y": 1, "z": 2}

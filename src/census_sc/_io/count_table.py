@@ -180,7 +180,9 @@ def _read_body(layout: _Layout) -> tuple[sparse.csr_matrix, pd.DataFrame, dict[s
         beside = beside.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
     beside = beside.loc[:, (beside != "").any() & ~beside.columns.duplicated()]
     matrix = sparse.csr_matrix(sparse.vstack(matrices, format="csr"))
-    is_total = beside.isin(delimited.TOTALS).any(axis=1).to_numpy()
+    # A row of totals has a name of its own, unlike the cells of a sample that is called "Total".
+    is_word = beside.isin(delimited.TOTALS)
+    is_total = is_word.loc[:, is_word.sum() == beside[is_word].nunique()].any(axis=1).to_numpy(bool)
     return (matrix[~is_total], beside[~is_total], notes) if is_total.any() else (matrix, beside, notes)
 
 

@@ -45,6 +45,8 @@ def read(path: Path, separator: str, head: dict[int, list[str]]) -> AnnData | No
             f"{path} has many rows for each gene, but which of {suggest.listing(names)} hold the cell and the count "
             "is not clear. Name them 'cell' and 'count', or give a table of cells by genes."
         )
+    names_of_row = table[[gene, cell]]  # a row of totals says so here, or leaves both empty
+    table = table[~names_of_row.isin(TOTALS).any(axis=1) & (names_of_row != "").any(axis=1)]
     values = pd.to_numeric(table[(counts or numbers)[0]], errors="coerce").to_numpy(np.float32)
     whole = (table[[gene, cell]] != "").all(axis=1) & table.notna().all(axis=1) & np.isfinite(values)
     if not whole.all():
@@ -76,7 +78,7 @@ def _read_rows(path: Path, separator: str, head: dict[int, list[str]]) -> tuple[
     kinds = {i: object if NUMBER.fullmatch(typical[i]) else "category" for i in texts}  # "007" must stay text
     options = {"sep": separator, "skiprows": first - 1, "skipinitialspace": True, "keep_default_na": False}
     table = pd.read_csv(path, names=range(width), dtype=kinds, **options).astype(dict.fromkeys(texts, "category"))
-    table = table[~table[texts].isin(TOTALS | {"```"}).any(axis=1) & (table != "").any(axis=1)].copy()
+    table = table[(table[texts] != "```").all(axis=1) & (table != "").any(axis=1)].copy()
     for i in texts:
         table[i] = table[i].map(lambda value: clean(str(value))).astype("category")
     return table, names
