@@ -101,9 +101,8 @@ class Territory:
         """The contour as closed lines (vertices x 2), which follow the grid's edge where they reach it."""
         from contourpy import contour_generator
 
-        x, y = np.pad(
-            self.grid, ((0, 0), (1, 1)), mode="edge"
-        )  # a border of zeros, on the grid's edge, closes each line
+        # A border of zeros, on the grid's edge, closes each line.
+        x, y = np.pad(self.grid, ((0, 0), (1, 1)), mode="edge")
         return cast("list[Floats]", contour_generator(x, y, np.pad(self.density, 1).T).lines(self.level))
 
 
