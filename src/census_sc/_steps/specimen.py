@@ -18,7 +18,7 @@ from census_sc._data.matrix.expression import Expression
 from census_sc._data.matrix.workers import CELLS_PER_TASK, Workers
 from census_sc._data.ontology import UNKNOWN, organs
 
-_Survey = tuple[NDArray[np.bool_], NDArray[np.float32]]
+_Measured = tuple[NDArray[np.bool_], NDArray[np.float32]]  # the columns that are detected, and each cell's depth
 
 
 class Sites(NamedTuple):
@@ -45,7 +45,7 @@ class Specimen:
     primary: tuple[str, ...] = ()
     """Empty if a tumour is taken to have arisen where it was found."""
     depths: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
-    """Each cell's number of molecules, which for normalised values is estimated. `surveyed` fills it in."""
+    """Each cell's number of molecules, which for normalised values is estimated. `measure_cells` fills it in."""
 
     @property
     def origin_organs(self) -> tuple[str, ...]:
@@ -90,32 +90,32 @@ def find_specimens(
         organ = as_list(values[-1] if sites.organ_key and values[-1] else sites.organ)
         if len(own := rows if among is None else rows[among[rows]]):
             specimens.append(Specimen(", ".join(filter(None, values)), own, np.empty(0, bool), tuple(organ)))
-    return surveyed(specimens, expression, n_jobs)
+    return measure_cells(specimens, expression, n_jobs)
 
 
-def surveyed(specimens: Sequence[Specimen], expression: Expression, n_jobs: int | None) -> list[Specimen]:
+def measure_cells(specimens: Sequence[Specimen], expression: Expression, n_jobs: int | None) -> list[Specimen]:
     """The specimens with their `detected` genes and `depths`, from one pass over their rows."""
-    workers, parts = Workers(expression.client, expression, n_jobs=n_jobs), [list[_Survey]() for _ in specimens]
+    workers, parts = Workers(expression.client, expression, n_jobs=n_jobs), [list[_Measured]() for _ in specimens]
     jobs, sizes = [(expression, one.rows, n_jobs) for one in specimens], [len(one.rows) for one in specimens]
-    for index, part in workers.each(_survey_parts, jobs, sizes):
+    for index, part in workers.each(_measure_parts, jobs, sizes):
         parts[index].append(part)
-    surveys = map(_joined, parts)
-    return [replace(one, detected=seen, depths=deep) for one, (seen, deep) in zip(specimens, surveys, strict=True)]
+    joined = map(_joined, parts)
+    return [replace(one, detected=seen, depths=deep) for one, (seen, deep) in zip(specimens, joined, strict=True)]
 
 
-def _survey_parts(workers: Workers, expression: Expression, rows: NDArray, n_jobs: int | None) -> Iterator[_Survey]:
+def _measure_parts(workers: Workers, expression: Expression, rows: NDArray, n_jobs: int | None) -> Iterator[_Measured]:
     parts = parallel.blocks(len(rows), CELLS_PER_TASK if workers.client else len(rows))
-    return workers.results(workers.submit(_survey, expression, rows[part], n_jobs) for part in parts)
+    return workers.results(workers.submit(_measure, expression, rows[part], n_jobs) for part in parts)
 
 
-def _survey(expression: Expression, rows: NDArray[np.intp], n_jobs: int | None) -> _Survey:
-    def of_chunk(chunk: csr_array, _: slice) -> _Survey:
+def _measure(expression: Expression, rows: NDArray[np.intp], n_jobs: int | None) -> _Measured:
+    def of_chunk(chunk: csr_array, _: slice) -> _Measured:
         return stored_columns(chunk), depths(chunk, are_counts=expression.scale == "counts").counts
 
     return _joined(part for _, part in expression.map(of_chunk, rows=rows, n_jobs=n_jobs, skim=True))
 
 
-def _joined(parts: Iterable[_Survey]) -> _Survey:
+def _joined(parts: Iterable[_Measured]) -> _Measured:
     columns, counts = zip(*parts, strict=True)
     return reduce(np.logical_or, columns), np.concatenate(counts)
 

@@ -43,7 +43,7 @@ LINEAGES = {
     "fibroblast": {"CL:0000057", "CL:0000186"},
 }
 
-_Fitted = tuple[ProgramScorer, dict[int, StateTest]]
+_ScorerAndTests = tuple[ProgramScorer, dict[int, StateTest]]
 
 
 class States(NamedTuple):
@@ -122,7 +122,7 @@ def find_states(search: Search, lineages: NDArray[np.integer], rng: np.random.Ge
     return found
 
 
-def _fit(search: Search, rows: NDArray, lineages: NDArray, sizes: NDArray) -> _Fitted:
+def _fit(search: Search, rows: NDArray, lineages: NDArray, sizes: NDArray) -> _ScorerAndTests:
     """The scorer, and a test for each lineage. Small lineages are oversampled, so genes' means follow the `sizes`."""
     cells = log1p(per_10k(search.expression.read(rows)))
     sampled = np.bincount(lineages, minlength=len(sizes)).clip(min=1)
@@ -135,7 +135,7 @@ def _fit(search: Search, rows: NDArray, lineages: NDArray, sizes: NDArray) -> _F
     return ProgramScorer.fit(search.members, means), tests
 
 
-def _measure(search: Search, fitted: _Fitted, rows: NDArray, lineages: NDArray) -> States:
+def _measure(search: Search, fitted: _ScorerAndTests, rows: NDArray, lineages: NDArray) -> States:
     scorer, tests = fitted
 
     def of_chunk(chunk: csr_array, positions: slice) -> States:

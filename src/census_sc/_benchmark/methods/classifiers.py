@@ -34,27 +34,27 @@ def log10(counts: sparse.csr_matrix) -> sparse.csr_matrix:
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class _Trained:
     estimator: Any
     transform: Transform
     types: NDArray[np.str_]
 
 
-def _train(template: Any, transform: Transform, split: Split) -> _Fitted:
+def _train(template: Any, transform: Transform, split: Split) -> _Trained:
     estimator = clone(template)
     unset = (name for name, value in estimator.get_params().items() if value is None)
     settings = {"random_state": split.seed, "n_jobs": split.n_jobs}
     estimator.set_params(**{name: settings[own] for name in unset if (own := name.split("__")[-1]) in settings})
     types, codes = np.unique(split.labels, return_inverse=True)  # XGBoost takes only numbers
-    return _Fitted(estimator.fit(transform(split.reference.X), codes), transform, types)
+    return _Trained(estimator.fit(transform(split.reference.X), codes), transform, types)
 
 
-def _predict(fitted: _Fitted, split: Split, reject_below: float | None = None) -> NDArray[np.object_]:
-    values = fitted.transform(split.query.X)
-    codes = fitted.estimator.predict(values)
+def _predict(trained: _Trained, split: Split, reject_below: float | None = None) -> NDArray[np.object_]:
+    values = trained.transform(split.query.X)
+    codes = trained.estimator.predict(values)
     if reject_below is not None:
-        codes = np.where(fitted.estimator.predict_proba(values).max(axis=1) < reject_below, REJECT, codes)
-    return np.array([*fitted.types.tolist(), None])[codes]
+        codes = np.where(trained.estimator.predict_proba(values).max(axis=1) < reject_below, REJECT, codes)
+    return np.array([*trained.types.tolist(), None])[codes]
 
 
 def pipeline(estimator: Any, transform: Transform) -> Method:

@@ -29,7 +29,7 @@ from .interface import contrasts, highest, log_normalized
 Dense = NDArray[np.floating]
 
 
-class _Genes(TransformerMixin, BaseEstimator):
+class _ChosenGenes(TransformerMixin, BaseEstimator):
     """The columns that `choose` picks in the training cells, dense."""
 
     def __init__(self, choose: Callable[[sparse.csr_matrix, Codes], Codes]) -> None:
@@ -124,16 +124,16 @@ class _NearestCells(BaseEstimator):
 
 _STEPS = {
     # Genes are not scaled: in a small reference that makes components of noise, which new cells do not share.
-    "scpred_like": (_Genes(_variable), _Components(), SVC()),
+    "scpred_like": (_ChosenGenes(_variable), _Components(), SVC()),
     "castle_like": (
-        _Genes(_abundant_or_telling),
+        _ChosenGenes(_abundant_or_telling),
         FunctionTransformer(partial(np.digitize, bins=np.log(2) * np.array([0, 1, 6]), right=True)),
         XGBClassifier(n_estimators=20, learning_rate=0.7, max_depth=5),
     ),
     "singlecellnet_like": (_GenePairs(), RandomForestClassifier(200, class_weight="balanced")),
-    "actinn_like": (_Genes(_variable), MLPClassifier((100, 50, 25), batch_size=128, max_iter=50)),
-    "scmap_cluster_like": (_Genes(_often_missed), _NearestMedian()),
-    "scmap_cell_like": (_Genes(_often_missed), _NearestCells()),
+    "actinn_like": (_ChosenGenes(_variable), MLPClassifier((100, 50, 25), batch_size=128, max_iter=50)),
+    "scmap_cluster_like": (_ChosenGenes(_often_missed), _NearestMedian()),
+    "scmap_cell_like": (_ChosenGenes(_often_missed), _NearestCells()),
 }
 
 METHODS = {name: pipeline(make_pipeline(*steps), log_normalized) for name, steps in _STEPS.items()}

@@ -12,7 +12,7 @@ from census_sc._data.adapter import Handle
 from census_sc._data.matrix.expression import Expression
 from census_sc._data.matrix.workers import Workers
 from census_sc._data.results.quality import Content, Quality
-from census_sc._steps.specimen import Sites, Specimen, find_specimens, surveyed
+from census_sc._steps.specimen import Sites, Specimen, find_specimens, measure_cells
 
 from .droplets import Droplets
 
@@ -40,19 +40,19 @@ def find_cells(handle: Handle, expression: Expression, sites: Sites, n_jobs: int
         if holds_cell.all():
             specimens.append(specimen)
         elif holds_cell.any():
-            specimens += surveyed([specimen.part(holds_cell)], whole, n_jobs)
+            specimens += measure_cells([specimen.part(holds_cell)], whole, n_jobs)
     if expression.host is None:
         return Barcodes(specimens, [], Quality.of(content))
 
     quality, grafts, hosts = Quality.of(content, np.zeros(len(content), bool)), [], []
-    for both, human in zip(specimens, surveyed(specimens, expression, n_jobs), strict=True):
+    for both, human in zip(specimens, measure_cells(specimens, expression, n_jobs), strict=True):
         mouse_counts = np.maximum(both.depths - human.depths, 0)
         is_host = quality.host[both.rows] = mouse_counts > human.depths  # type: ignore[index]
         mixed = both.rows[both_species(human.depths, mouse_counts)]
         content[mixed], quality.doublet_scores[mixed] = Content.DOUBLET, 1
         grafts += [both.part(~is_host)] if not is_host.all() else []
         hosts += [both.part(is_host)] if is_host.any() else []
-    return Barcodes(surveyed(grafts, expression, n_jobs), surveyed(hosts, expression.host, n_jobs), quality)
+    return Barcodes(measure_cells(grafts, expression, n_jobs), measure_cells(hosts, expression.host, n_jobs), quality)
 
 
 def empty_droplets(handle: Handle, expression: Expression, sample_key: str | None, n_jobs: int | None) -> NDArray:
