@@ -49,11 +49,11 @@ class Windows:
         return (levels - usual).astype(np.float32)
 
     @cached_property
-    def _pieces(self) -> tuple[NDArray[np.int32], NDArray[np.intp], NDArray[np.intp]]:
+    def _pieces(self) -> tuple[NDArray[np.uint32], ...]:
         """The windows' ends cut the genome into pieces. The piece of each gene, and each window's first and stop."""
         edges = np.union1d(self.first, self.stop)
         of_gene = np.searchsorted(edges, np.arange(len(self.blocks.of_gene)), "right") - 1
-        return of_gene.astype(np.int32), np.searchsorted(edges, self.first), np.searchsorted(edges, self.stop)
+        return tuple(own.astype(np.uint32) for own in (of_gene, *edges.searchsorted([self.first, self.stop])))
 
     def read(self, counts: csr_array) -> NDArray[np.float32]:
         """Cells by windows: the square roots of the values, so that no gene dominates, in units of a detected gene."""
@@ -66,18 +66,20 @@ class Windows:
 def _add_roots(
     indptr: NDArray, genes: NDArray, data: NDArray, piece: NDArray, first: NDArray, stop: NDArray, sums: NDArray
 ) -> None:
-    below, roots = np.empty(stop[-1] + 1), np.sqrt(data)
+    below = np.empty(stop[-1] + 1)
     for cell in range(len(sums)):
         below[:] = 0
-        for j in range(indptr[cell], indptr[cell + 1]):
-            below[np.uint32(piece[np.uint32(genes[j])] + 1)] += roots[j]
-        for end in range(1, len(below)):
-            below[end] += below[end - 1]
-        unit = (indptr[cell + 1] - indptr[cell]) / (below[-1] + 1e-30)
+        for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            below[piece[np.uint32(genes[j])]] += np.sqrt(data[j])
+        total = 0.0
+        for end, own in enumerate(below):
+            below[end], total = total, total + own
+        unit = (indptr[cell + 1] - indptr[cell]) / (total + 1e-30)
         for window in range(len(first)):
             sums[cell, window] = (below[stop[window]] - below[first[window]]) * unit
 
 
-def departures(sums: NDArray[np.float32], usual: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The log2 ratio of each row of `Windows.read` to the shares that are `usual` in the cell's group."""
-    return np.log2((sums + GROUP_WORTH) / (sums.sum(axis=1, keepdims=True) * usual + GROUP_WORTH))
+def cell_ratios(sums: NDArray[np.float32], usual: NDArray[np.float32], levels: NDArray[np.float32]) -> NDArray:
+    """For rows of `Windows.read`: the `levels` of each cell's group, plus its departure from the group's shares."""
+    totals = sums.sum(axis=1, keepdims=True)
+    return (levels + np.log2((sums + GROUP_WORTH) / (totals * usual + GROUP_WORTH))) * (totals > 0)

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from census_sc._core.copy_number import dosage
 from census_sc._core.copy_number.baseline import Residuals, affinities, without_platform
 from census_sc._core.copy_number.segments import Blocks, Tracks, remove_waves
-from census_sc._core.copy_number.windows import Windows, departures
+from census_sc._core.copy_number.windows import Windows, cell_ratios
+from census_sc._core.numeric import parallel
 from census_sc.models._cancer import load_cancer_model
 
 from .grouping import GroupedCells
@@ -18,6 +19,7 @@ from .grouping import GroupedCells
 # since outliers are damped and genes are buffered. Differences between clones are not damped.
 GROUP_SCALE, CLONE_SCALE = 2.0 / np.log(2), 1.1 / np.log(2)
 LEAST_VARIANCE = 0.001  # of log expression along the genome, which even a group that looks flat may have
+CELLS_AT_ONCE = 500  # few enough for the processor's cache
 
 
 @cache
@@ -52,15 +54,18 @@ def fill_profiles(
     marked = np.flatnonzero(named[cells.surveyed])
     signal = dosage.aneuploidy(cells.baseline, _against(cells, marked)) if len(marked) else cells.fit.signal
     levels = windows.levels(group_tracks(signal.blocks), np.maximum(signal.variance, LEAST_VARIANCE))
-    surveyed = windows.read(cells.counts)
-    usual = (np.arange(len(levels))[:, None] == cells.groups).astype(np.float32) @ surveyed
-    usual /= usual.sum(axis=1, keepdims=True) + 1e-9
 
-    def fill(rows: NDArray[np.intp], counts: csr_array, groups: NDArray) -> None:
-        sums = surveyed if counts is cells.counts else windows.read(counts)
-        out[rows] = (levels[groups] + departures(sums, usual[groups])) * sums.any(axis=1, keepdims=True)
+    def fill(rows: NDArray[np.intp], counts: csr_array, _: NDArray) -> None:
+        out[rows] = windows.read(counts)
+
+    def finish(part: slice) -> None:
+        rows, own = cells.rows[part], groups[part]
+        out[rows] = cell_ratios(out[rows], usual[own], levels[own])
 
     groups = cells.all_groups(n_jobs, fill)
+    usual = (np.arange(len(levels))[:, None] == cells.groups).astype(np.float32) @ out[cells.rows[cells.surveyed]]
+    usual /= usual.sum(axis=1, keepdims=True) + 1e-9
+    list(parallel.run(finish, parallel.blocks(len(groups), CELLS_AT_ONCE), n_jobs=n_jobs))
     return dosage.amplitude(signal.variance)[groups], named if len(marked) else cells.reference[groups]
 
 

@@ -24,6 +24,7 @@ POOLED_CELLS = 300  # of each clone
 IN_ORGAN, IN_PRIMARY = 0.8, 0.99
 NAMED_FROM = 0.5  # the probability that a family needs to be named
 TWIN_FROM = 0.9  # the share of that which one of its types needs to be named in its place
+AGREEING = 0.5  # the overlap of two clones' probabilities (Bhattacharyya's coefficient)
 MISLEADING = 0.001  # the chance that a carcinoma's cells look plainly like stroma or blood
 SURE_COUNTS, ZERO_FILLED = 10, 0.1  # if a tenth of the genes of which so many were expected are absent, they are fill
 
@@ -95,10 +96,10 @@ class CancerTyper:
             evidence += np.log(MISLEADING) * np.outer(is_stromal, _is_carcinoma())
         sites = [_site(found.specimen.origin_organs, bool(found.specimen.primary)) for found in tumours.findings]
         local, prior = (np.array(rows)[tumours.of_clone] for rows in zip(*sites, strict=True))
-        # Clones lend each other their evidence as far as they agree, so pooled tumours of two types stay apart.
+        # Clones that agree pool their evidence, so that one tumour gets one answer and tumours of two types get two.
         roots = np.sqrt(model.probabilities(evidence, prior))
         for own in tumours.spans:
-            kin = (roots[own] @ roots[own].T) ** 2 * tumours.sizes[own]
+            kin = (roots[own] @ roots[own].T >= AGREEING) * tumours.sizes[own]
             evidence[own] = kin @ evidence[own] / kin.sum(axis=1, keepdims=True)
         chances = model.probabilities(evidence, prior)
         return Typed(chances, chances[:, model.profile_types] * shares, (chances * local).sum(axis=1))
