@@ -192,13 +192,17 @@ def _weigh(given: NDArray, sampling: NDArray, n_genes: NDArray, seen: NDArray) -
         scatters[row] = scatter
         for block in seen:
             weights[row, block] = 1 / (sampling[row, block] + scatter / n_genes[block])
+        # A block at the end of a segment is like its neighbours on only one side, and is no outlier.
         for i, block in enumerate(seen):
-            around, total = 0.0, 1e-9
-            for other in seen[max(i - 3, 0) : i + 4]:
-                weight = weights[row, other] * (other != block)
-                around, total = around + weight * own[other], total + weight
+            lowest, highest, total = np.inf, -np.inf, 1e-9
+            for first, stop in ((max(i - 3, 0), i), (i + 1, min(i + 4, len(seen)))):
+                summed, weight = 0.0, 0.0
+                for j in range(first, stop):
+                    summed, weight = summed + weights[row, seen[j]] * own[seen[j]], weight + weights[row, seen[j]]
+                if weight > 0:
+                    lowest, highest, total = min(lowest, summed / weight), max(highest, summed / weight), total + weight
             reach = OUTLIER * np.sqrt(1 / weights[row, block] + 1 / total)
-            values[row, block] = min(max(own[block], around / total - reach), around / total + reach)
+            values[row, block] = min(max(own[block], lowest - reach), highest + reach) if len(seen) > 1 else own[block]
     return values, weights, scatters
 
 
