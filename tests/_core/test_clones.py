@@ -59,6 +59,13 @@ def test_regulation_is_told_from_a_gain(blocks):
     assert np.mean((track.steps(blocks) > 0.25) != on(blocks, "7q")) < 0.01
 
 
+def test_an_outlier_is_cut_back_but_the_end_of_a_segment_is_not(blocks):
+    loss = -on(blocks, "17q")[None]
+    values = loss + (np.arange(loss.size) == 100)
+    track = with_scatter(values, np.full(loss.shape, 1e-4), np.full(loss.size, 10.0))[0]
+    np.testing.assert_allclose(track.values, loss, atol=0.05)
+
+
 @given(seeds)
 def test_the_weighted_median_and_means(seed):
     rng = np.random.default_rng(seed)

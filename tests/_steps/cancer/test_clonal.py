@@ -95,6 +95,14 @@ def test_the_tree_is_the_simulated_one(two_donors):
             assert {sign + arm, sign + arm[:-1]} & set(changes.split(", "))
 
 
+def test_the_tutorials_tumour_has_its_true_changes_and_no_others():
+    adata = cs.datasets.tumour()[:1200].copy()
+    cs.tl.annotate(adata, cancer=True)
+    copies = adata.uns["copy_number"].iloc[-1]
+    expected = {("+" if own > 2 else "-") + arm for arm, own in copies[copies != 2].items()}
+    assert sorted(", ".join(cs.get.clones(adata)["changes"]).split(", ")) == sorted(expected)
+
+
 def test_cells_profiles_show_what_their_clones_segments_do(two_donors, tmp_path):
     adata = cs.tl.cnv(two_donors, copy=True)
     cs.export.segments(adata, tmp_path / "clones.seg")

@@ -63,6 +63,11 @@ def test_a_metastasis_is_reported_and_not_given_the_organs_origin(organ, capsys)
     assert "metastasis" not in tables(cs.tl.malignancy(adata, primary="colon", copy=True))[0]["note"].item()
 
 
+def test_a_carcinoma_in_the_marrow_is_no_blood_cancer(some):
+    adata = cs.tl.annotate(some("breast_xenograft_sa501"), organ="bone marrow", cancer=True, copy=True)
+    assert set(adata.obs["census_cancer_type"].dropna()) == {"breast carcinoma"}
+
+
 def test_a_sarcoma_is_not_taken_for_the_organs_carcinoma(some, alter):
     breast = some("breast_wu_cid4465", 200)
     breast = breast[breast.obs["malignant"] == "no"].copy()

@@ -12,13 +12,11 @@ from census_sc._core.copy_number.clones import BlockReader, by_size, differences
 from census_sc._core.copy_number.segments import Tracks, with_scatter
 from census_sc._core.copy_number.splits import LEAST_CELLS, BlockCounts
 from census_sc._core.copy_number.tree import CloneTree, clone_tree
-from census_sc._core.malignancy.kinds import share_of
 
 from .grouping import GroupedCells
 from .profiles import CLONE_SCALE, genome_blocks, group_tracks
 
 STUDIED_CELLS = 2500  # the clones are found among so many, and the other cells are then assigned to them
-PLAINLY = 0.8  # the probability of stroma, vessels or blood; real carcinomas have reached 0.25
 
 
 class Clonal(NamedTuple):
@@ -28,8 +26,8 @@ class Clonal(NamedTuple):
     """Of each malignant cell."""
     copy_numbers: CopyNumbers
     tree: CloneTree
-    is_stromal: NDArray[np.bool_]
-    """For each clone, whether the call took it plainly for stroma, vessels or blood."""
+    kinds: NDArray[np.float64]
+    """Clones by kinds of cell: what the call took their cells for."""
 
 
 def find_clonal(cells: GroupedCells, malignant: NDArray[np.intp], groups: NDArray, n_jobs: int | None) -> Clonal:
@@ -40,8 +38,9 @@ def find_clonal(cells: GroupedCells, malignant: NDArray[np.intp], groups: NDArra
     mean = with_scatter(sizes @ (weights * values) / (totals + 1e-9), np.zeros(totals.shape), totals[0])[0]
     clone, apart = _clones(cells, malignant, mean, n_jobs)
     found = copy_numbers(blocks, mean, apart, blocks.sums(cells.measured))
-    stromal = 1 - share_of(cells.fit.kinds, "epithelial", "neural", "germ", "other")
-    return Clonal(clone, found, clone_tree(blocks, found), np.bincount(clone, stromal[groups] - PLAINLY) > 0)
+    members = clone == np.arange(len(found.arms))[:, None]
+    kinds = members @ cells.fit.kinds[groups] / members.sum(axis=1, keepdims=True)
+    return Clonal(clone, found, clone_tree(blocks, found), kinds)
 
 
 def _clones(

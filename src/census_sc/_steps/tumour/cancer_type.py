@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from census_sc._core.cancer_types import SEX_GENES, Comparer
+from census_sc._core.malignancy.kinds import share_of
 from census_sc._core.numeric.jit import kernel
 from census_sc._core.numeric.sampling import places_within
 from census_sc._data import ontology
@@ -25,7 +26,8 @@ IN_ORGAN, IN_PRIMARY = 0.8, 0.99
 NAMED_FROM = 0.5  # the probability that a family needs to be named
 TWIN_FROM = 0.9  # the share of that which one of its types needs to be named in its place
 AGREEING = 0.5  # the overlap of two clones' probabilities (Bhattacharyya's coefficient)
-MISLEADING = 0.001  # the chance that a carcinoma's cells look plainly like stroma or blood
+PLAINLY = 0.8  # the probability of a lineage; real carcinomas have reached 0.25 for stroma, vessels or blood
+MISLEADING = 0.001  # the chance that a cancer's cells look plainly like those of another lineage
 SURE_COUNTS, ZERO_FILLED = 10, 0.1  # if a tenth of the genes of which so many were expected are absent, they are fill
 
 
@@ -92,8 +94,7 @@ class CancerTyper:
         if tumours.clonals:
             ratios = np.vstack([clonal.copy_numbers.arms for clonal in tumours.clonals])
             evidence += model.arm_evidence(ratios[:, [genome_blocks().arms.index(arm) for arm in model.arms]])
-            is_stromal = np.concatenate([clonal.is_stromal for clonal in tumours.clonals])
-            evidence += np.log(MISLEADING) * np.outer(is_stromal, _is_carcinoma())
+            evidence += _lineage_evidence(np.vstack([clonal.kinds for clonal in tumours.clonals]))
         sites = [_site(found.specimen.origin_organs, bool(found.specimen.primary)) for found in tumours.findings]
         local, prior = (np.array(rows)[tumours.of_clone] for rows in zip(*sites, strict=True))
         # Clones that agree pool their evidence, so that one tumour gets one answer and tumours of two types get two.
@@ -138,11 +139,15 @@ def _add_cells(
     return counts
 
 
-@cache
-def _is_carcinoma() -> NDArray[np.bool_]:
+def _lineage_evidence(kinds: NDArray) -> NDArray:
+    """Clones by types. Plain stroma, vessels or blood is no carcinoma, and plain epithelium is no blood cancer."""
     model = load_cancer_types()
-    epithelial = [ontology.lineage(origin) == "epithelial" for origin in model.profile_origins.tolist()]
-    return np.isin(np.arange(len(model.codes)), model.profile_types[epithelial])
+    lineages = np.full(len(model.codes), "", object)
+    lineages[model.profile_types] = [ontology.lineage(origin) for origin in model.profile_origins.tolist()]
+    is_stromal = 1 - share_of(kinds, "epithelial", "neural", "germ", "other") > PLAINLY
+    is_epithelial = share_of(kinds, "epithelial") > PLAINLY
+    clashes = np.outer(is_stromal, lineages == "epithelial") | np.outer(is_epithelial, lineages == "immune")
+    return np.log(MISLEADING) * clashes
 
 
 @cache
