@@ -61,6 +61,11 @@ def test_an_error_in_a_copy_is_raised_here():
     assert not multiprocessing.active_children()
 
 
+def test_a_killed_copy_is_reported():
+    with pytest.raises(ChildProcessError, match="Lower n_jobs"):
+        list(forked(lambda item: item == 20 and os.kill(os.getpid(), signal.SIGKILL), range(40), 2))
+
+
 SCRIPT = """
 import os, time
 from census_sc._core.numeric.processes import forked

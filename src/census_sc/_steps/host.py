@@ -13,23 +13,23 @@ from .pipeline import Steps, run_steps
 from .quality.barcodes import Barcodes
 
 
-def with_host_labels(labels: Labels, steps: Steps, cells: Barcodes) -> Labels:
+def with_host_labels(labels: Labels, steps: Steps, barcodes: Barcodes) -> Labels:
     """`labels`, and those of the host cells. If the model cannot give any, they are marked as of another species."""
-    if not cells.hosts:
+    if not barcodes.hosts:
         return labels
-    rows, n_barcodes = np.sort(np.concatenate([host.rows for host in cells.hosts])), len(labels.final)
+    rows, n_barcodes = np.sort(np.concatenate([host.rows for host in barcodes.hosts])), len(labels.final)
     try:
-        of_host = _label(steps, cells).take(rows)
+        of_host = _label(steps, barcodes).take(rows)
     except ValueError as reason:
         logger.warning(f"{len(rows):,} mouse cells get no label. {reason}")
-        cells.quality.content[rows], cells.quality.doublet_scores[rows] = Content.OTHER_SPECIES, np.nan
-        cells.quality.second_types[rows] = -1
+        barcodes.quality.content[rows], barcodes.quality.doublet_scores[rows] = Content.OTHER_SPECIES, np.nan
+        barcodes.quality.second_types[rows] = -1
         return labels
-    held = rows_to_hold([rows, *(specimen.rows for specimen in cells.specimens)], n_barcodes)
+    held = rows_to_hold([rows, *(specimen.rows for specimen in barcodes.specimens)], n_barcodes)
     return labels.take(held).put(np.searchsorted(held, rows), of_host).spread(held, n_barcodes)
 
 
-def _label(steps: Steps, cells: Barcodes) -> Labels:
+def _label(steps: Steps, barcodes: Barcodes) -> Labels:
     how = steps.labelling
     model, host = how.annotator.model, how.annotator.expression.host
     assert host is not None
@@ -38,4 +38,4 @@ def _label(steps: Steps, cells: Barcodes) -> Labels:
     if how.draws_contours:
         raise ValueError("Contours are drawn on the human genes. Pass stabilize='graph' to label the mouse cells too.")
     how = replace(how, annotator=replace(how.annotator, expression=host))
-    return run_steps(Steps(how, steps.restriction), cells.hosts, cells.quality).labels
+    return run_steps(Steps(how, steps.restriction), barcodes.hosts, barcodes.quality).labels

@@ -20,7 +20,7 @@ from .tumour.pipeline import Judged, TumourFinder, judge_specimen
 
 
 class Steps(NamedTuple):
-    """What is to be done."""
+    """What is to be done to each specimen."""
 
     labelling: Labelling
     restriction: Callable[[tuple[str, ...]], Restriction]
@@ -73,7 +73,7 @@ def run_steps(steps: Steps, specimens: Sequence[Specimen], quality: Quality) -> 
 def _findings(
     workers: Workers, how: Labelling, finder: TumourFinder | None, specimen: Specimen, restriction: Restriction
 ) -> Iterator[Site | Batch | Flags | Judged | None]:
-    """Piece by piece, so that a large specimen's node probabilities are never held twice."""
+    """What the steps find in one specimen. It comes in pieces, so that no large table of nodes is held twice."""
     expression, n_jobs = how.annotator.expression, how.annotator.n_jobs
     labels = how.blank(len(specimen.rows), nodes=finder is not None and finder.plan.keeps_labels)
     with expression.holding(specimen.rows):

@@ -156,17 +156,17 @@ def annotate(
 
     with one_blas_thread():
         record = {"params": params | {"rng": rng if isinstance(rng, int) else None}} | _what_is_read(annotator)
-        cells = find_cells(handle, expression, sites, n_jobs)
-        plan = plan_cancer(handle, annotator, cells.specimens, cancer, sites, embedding)
+        barcodes = find_cells(handle, expression, sites, n_jobs)
+        plan = plan_cancer(handle, annotator, barcodes.specimens, cancer, sites, embedding)
         finder = TumourFinder(plan) if plan else None
         keep_nodes = node_probabilities or (plan is not None and plan.keeps_labels)
         steps = Steps(Labelling(annotator, stabilizer, method == "graph", keep_nodes), restriction, finder)
-        outcome = run_steps(steps, cells.specimens, cells.quality)
-        labels = with_host_labels(outcome.labels, steps, cells)
+        outcome = run_steps(steps, barcodes.specimens, barcodes.quality)
+        labels = with_host_labels(outcome.labels, steps, barcodes)
         malignancy, called = finder.gathered(outcome.judged, labels) if finder else (None, {})
 
-    log_counts(cells.quality)
-    annotation = Annotation(model.vocabulary, labels, quality=cells.quality).with_call(malignancy)
+    log_counts(barcodes.quality)
+    annotation = Annotation(model.vocabulary, labels, quality=barcodes.quality).with_call(malignancy)
     found = entries(annotation, keys, record | outcome.record | called)
     if node_probabilities:
         found.obsm[keys.node_probabilities] = labels.nodes

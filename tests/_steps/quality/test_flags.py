@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score
 
 import census_sc as cs
 from census_sc._core.quality.damage import is_damaged
-from census_sc._core.quality.doublets import Sample, find_doublets
+from census_sc._core.quality.doublets import Shrunk, find_doublets
 from census_sc._core.quality.modules import slot_shares, type_sums
 from census_sc._core.quality.nearness import Landmarks
 
@@ -93,7 +93,7 @@ def test_types_that_differ_in_only_two_genes_are_scored():
     rng, types = np.random.default_rng(0), np.arange(200) % 2
     shares = np.eye(2, dtype=np.float32)[types] * rng.uniform(0.1, 0.2, (200, 1)).astype(np.float32)
     shares[0] = 0.07
-    cells = Sample(shares, np.float32([2e10] + [1e10] * 199), np.full(200, 50), types)
+    cells = Shrunk(shares, np.float32([2e10] + [1e10] * 199), np.full(200, 50), types)
     assert find_doublets(cells, 1)[1].tolist() == [1] + [-1] * 199
 
 

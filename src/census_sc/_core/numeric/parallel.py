@@ -17,7 +17,7 @@ from tqdm import tqdm
 from census_sc._core.messages import logger
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 SECONDS_BEFORE_BAR = 2
 
@@ -77,8 +77,8 @@ def progress_bar(total: int, description: str | None, **style: Any) -> tqdm:
 
 
 def run(
-    work: Callable[[Item], Result], items: Sequence[Item], *, n_jobs: int | None = None, description: str | None = None
-) -> Iterator[Result]:
+    work: Callable[[Item], T], items: Sequence[Item], *, n_jobs: int | None = None, description: str | None = None
+) -> Iterator[T]:
     """Yield `work(item)` for each item in order. Few results wait at a time, which bounds memory."""
     threads = thread_count(n_jobs)
     if _in_task.get() or len(items) <= 1 or (threads == 1 and description is None):
@@ -86,7 +86,7 @@ def run(
         return
     # Not joblib: it polls for results every 10 ms, which is longer than a small sample takes.
     with ThreadPoolExecutor(threads) as pool, progress_bar(len(items), description) as bar:
-        waiting: deque[Future[Result]] = deque()
+        waiting: deque[Future[T]] = deque()
         try:
             for done in range(len(items)):
                 waiting.extend(pool.submit(work, item) for item in items[done + len(waiting) : done + 4 * threads])

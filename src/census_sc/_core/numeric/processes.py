@@ -12,9 +12,10 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 MOST_PER_MESSAGE = 8  # items; fewer cost more in messages, and more leave a process idle at the end
 
@@ -27,7 +28,7 @@ def can_fork() -> bool:
     return sys.platform == "linux" and is_main
 
 
-def forked(work: Callable[[int], Result], items: Sequence[int], n_processes: int) -> Iterator[Result]:
+def forked(work: Callable[[int], T], items: Sequence[int], n_processes: int) -> Iterator[T]:
     """Yield `work(item)` for each item in order. Whatever `work` changes in a copy is lost."""
     yield work(items[0])  # here, so that the copies inherit what it loads and compiles
     pool = ProcessPoolExecutor(n_processes, multiprocessing.get_context("fork"), _adopt, (work,))
@@ -38,6 +39,8 @@ def forked(work: Callable[[int], Result], items: Sequence[int], n_processes: int
             size = min(MOST_PER_MESSAGE, len(items) // (4 * n_processes) + 1)
             results = pool.map(_work_on, items[1:], chunksize=size)
         yield from results
+    except BrokenProcessPool:
+        raise ChildProcessError("A worker process was ended, perhaps for want of memory. Lower n_jobs.") from None
     finally:
         pool.shutdown(cancel_futures=True)
 

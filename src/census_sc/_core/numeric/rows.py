@@ -75,18 +75,25 @@ def log1p(matrix: csr_array) -> csr_array:
     return with_values(matrix, np.log1p(matrix.data))
 
 
-def group_sums(matrix: csr_array, groups: NDArray[np.integer], n_groups: int) -> NDArray[np.float64]:
-    """Groups by columns: the sum of each group's rows."""
-    sums = np.zeros((n_groups, matrix.shape[1]))
-    _add_rows(matrix.indptr, matrix.indices, matrix.data, groups.astype(np.intp), sums)
+def group_sums(
+    matrix: csr_array, groups: NDArray[np.integer], n_groups: int, weights: NDArray[np.floating] | None = None
+) -> NDArray[np.floating]:
+    """Groups by columns: the sum of each group's rows, in the precision of their `weights`. Group -1 is left out."""
+    weights = np.ones(len(groups)) if weights is None else weights
+    sums = np.zeros((n_groups, matrix.shape[1]), weights.dtype)
+    _add_rows(matrix.indptr, matrix.indices, matrix.data, groups.astype(np.intp), weights, sums)
     return sums
 
 
 @kernel
-def _add_rows(indptr: NDArray, indices: NDArray, data: NDArray, groups: NDArray, sums: NDArray) -> None:
-    for row in range(len(groups)):
-        for j in range(indptr[row], indptr[row + 1]):
-            sums[groups[row], indices[j]] += data[j]
+def _add_rows(
+    indptr: NDArray, columns: NDArray, data: NDArray, groups: NDArray, weights: NDArray, sums: NDArray
+) -> None:
+    for row, group in enumerate(groups):
+        if group >= 0:
+            own, weight = sums[group], weights[row]
+            for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                own[np.uint32(columns[j])] += data[j] * weight
 
 
 def stored_columns(matrix: csr_array) -> NDArray[np.bool_]:

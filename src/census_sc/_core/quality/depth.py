@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from census_sc._core.numeric.jit import kernel
+from census_sc._core.numeric.jit import summing_kernel
 
 FEWEST_COUNTS = 100  # in an unfiltered matrix, a barcode with fewer is no cell
 PLATEAU_DEPTHS = (8, 2000)
@@ -32,22 +32,20 @@ def depths(chunk: csr_array, *, are_counts: bool) -> Depths:
     return found
 
 
-@kernel
+@summing_kernel
 def _add_up(indptr: NDArray, data: NDArray, are_counts: bool, counts: NDArray, unit: NDArray) -> None:
     for row in range(len(counts)):
         values = data[indptr[row] : indptr[row + 1]]
-        a = b = c = d = np.float64(0)  # four sums, so that no addition waits for the one before it
-        for j in range(len(values) // 4):
-            a, b, c, d = a + values[4 * j], b + values[4 * j + 1], c + values[4 * j + 2], d + values[4 * j + 3]
-        for j in range(len(values) // 4 * 4, len(values)):
-            a += values[j]
+        total = 0.0
+        for j in range(len(values)):
+            total += values[j]
         if not are_counts and len(values):
             least, ones = values[0], 0
             for j in range(len(values)):
                 least, ones = min(least, values[j]), ones + (values[j] == 1)
             # Counts that were corrected or shared between genes have fractions, but most are still whole.
             unit[row] = 1 if 4 * ones > len(values) else least
-        counts[row] = np.rint((a + b + c + d) / unit[row])
+        counts[row] = np.rint(total / unit[row])
 
 
 class Plateau(NamedTuple):

@@ -34,8 +34,8 @@ _PICKS = np.random.default_rng(0).random((3 * MOST_PAIRS, 2)).T
 _MIXER = np.random.default_rng(1).integers(2**32, size=10, dtype=np.uint32)
 
 
-class Sample(NamedTuple):
-    """The cells of one sample, or some of them."""
+class Shrunk(NamedTuple):
+    """The cells of one sample, or some of them, each shrunk to its shares of the modules."""
 
     shares: NDArray[np.float32]
     """Cells by modules."""
@@ -44,10 +44,10 @@ class Sample(NamedTuple):
     types: NDArray[np.intp]
     """From 0 up."""
 
-    def take(self, rows: NDArray[np.intp]) -> "Sample":
+    def take(self, rows: NDArray[np.intp]) -> "Shrunk":
         """Some of them, in single precision."""
         shares = self.shares[rows].astype(np.float32, copy=False)
-        return Sample(shares, self.depths[rows], self.n_genes[rows], self.types[rows])
+        return Shrunk(shares, self.depths[rows], self.n_genes[rows], self.types[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Space:
     axes: NDArray[np.float32]
 
     @classmethod
-    def of(cls, cells: Sample) -> Self:
+    def of(cls, cells: Shrunk) -> Self:
         """Fit it to some cells."""
         usual = min(float(np.median(cells.depths)), DEEPEST)
         levels = np.log(cells.shares * usual + 1)
@@ -84,7 +84,7 @@ def _type_means(values: NDArray[np.float32], types: NDArray[np.intp]) -> NDArray
 class Landscape:
     """Single cells of a sample, and artificial doublets of them, as points in one space."""
 
-    def __init__(self, singles: Sample) -> None:
+    def __init__(self, singles: Shrunk) -> None:
         self.types, self.space = singles.types, Space.of(singles)
         self.singles = self.space.points(singles.shares, singles.depths)
         n_pairs = min(max(PAIRS_PER_CELL * len(self.types), FEWEST_PAIRS), MOST_PAIRS)
@@ -114,7 +114,7 @@ class Landscape:
             trust = stands_for / (1 + DISTRUST * ratios)
         return ratios, Landmarks(self.singles, of_singles), Landmarks(self.pairs, of_pairs)
 
-    def depth_support(self, cells: Sample, pairs: Landmarks) -> float:
+    def depth_support(self, cells: Shrunk, pairs: Landmarks) -> float:
         """From 0 to 1, how far some suspects are as deep as the doublets that they resemble.
 
         Cells on their way from one type to another resemble doublets too, but hold the molecules of only one cell.
@@ -125,7 +125,7 @@ class Landscape:
         gaps = (points[:, -1] - _ratios(sums[:, 1], sums[:, 0])) * WIDTH**0.5 / DEPTH_WEIGHT
         return float(np.interp(gaps.sum() / (len(gaps) + FEW_SUSPECTS), DEPTH_GAPS, (0.1, 1)))
 
-    def second_types(self, cells: Sample, pairs: Landmarks) -> NDArray[np.intp]:
+    def second_types(self, cells: Shrunk, pairs: Landmarks) -> NDArray[np.intp]:
         """For each cell, the type that the doublets near it have besides the one most like its own."""
         points = self.space.points(cells.shares, cells.depths)
         means = _type_means(np.vstack([self.singles, points])[:, :-1], np.concatenate([self.types, cells.types]))
@@ -144,7 +144,7 @@ def _ratios(of_doublets: NDArray[np.float32], of_singles: NDArray[np.float32]) -
     return of_doublets / (of_singles + np.float32(1e-30))
 
 
-def _choose(cells: Sample) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+def _choose(cells: Shrunk) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """About `N_SINGLES` cells, drawn by a hash of their counts, and how many cells each one stands for."""
     sizes, hashes = np.bincount(cells.types), np.zeros(len(cells.types), np.uint32)
     counts = (np.rint(shares * cells.depths) for shares in cells.shares.T)
@@ -158,18 +158,18 @@ def _choose(cells: Sample) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     return rows, (1 / chance[rows]).astype(np.float32)
 
 
-def find_doublets(cells: Sample, n_jobs: int | None) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+def find_doublets(cells: Shrunk, n_jobs: int | None) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
     """Each cell's probability of being two of different types and, where that is above a half, the other type."""
     ratios, second_types = np.ones(len(cells.types), np.float32), np.full(len(cells.types), -1)
     rows, stands_for = _choose(cells)
-    if len(rows) < 2 or not (examples := Landscape(cells.take(rows))).visible:
+    if len(rows) < 2 or not (landscape := Landscape(cells.take(rows))).visible:
         return ratios * USUAL_RATE, second_types
-    ratios[rows], singles, pairs = examples.weigh(stands_for)
+    ratios[rows], singles, pairs = landscape.weigh(stands_for)
     if len(others := np.delete(np.arange(len(ratios)), rows)):
         few = pairs.few(SCREEN), singles.few(SCREEN)
 
         def score(part: slice) -> None:
-            points = examples.space.points(*cells.take(others[part])[:2])
+            points = landscape.space.points(*cells.take(others[part])[:2])
             found = _ratios(*(kind.density(points, kind.weights) for kind in few))
             if len(again := np.flatnonzero(found > SUSPECT)):
                 found[again] = _ratios(*(kind.density(points[again], kind.weights) for kind in (pairs, singles)))
@@ -177,15 +177,15 @@ def find_doublets(cells: Sample, n_jobs: int | None) -> tuple[NDArray[np.float32
 
         list(parallel.run(score, parallel.blocks(len(others), BLOCK), n_jobs=n_jobs))
     evidence = (ratios.clip(max=1e6) / EVEN_RATIO) ** SHARPNESS * np.exp(RICHNESS * _richness(cells))
-    scores = _probabilities(evidence, examples.visible)
+    scores = _probabilities(evidence, landscape.visible)
     if len(suspects := rows[scores[rows] > 0.5]):
-        scores *= examples.depth_support(cells.take(suspects), pairs)
+        scores *= landscape.depth_support(cells.take(suspects), pairs)
     if len(likely := np.flatnonzero(scores > 0.5)):
-        second_types[likely] = examples.second_types(cells.take(likely), pairs)
+        second_types[likely] = landscape.second_types(cells.take(likely), pairs)
     return scores, second_types
 
 
-def _richness(cells: Sample) -> NDArray[np.float32]:
+def _richness(cells: Shrunk) -> NDArray[np.float32]:
     """How many more genes each cell shows than others of its type and depth, in standard deviations."""
     logs = np.log([cells.n_genes, cells.depths])
     genes, depths = (x - (np.bincount(cells.types, x) / np.bincount(cells.types))[cells.types] for x in logs)

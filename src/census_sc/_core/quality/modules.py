@@ -42,7 +42,10 @@ def with_modules(slots: NDArray[np.uint8], sums: NDArray[np.float32], n_cells: i
 
 
 def _cluster(points: NDArray[np.float32], mass: NDArray[np.float32], centres: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Weighted k-means on the unit sphere, from the first centre and the heavy points that lie far from the rest."""
+    """Weighted k-means on the unit sphere, from the first centre and the heavy points that lie far from the rest.
+
+    scikit-learn's takes a second to import, and its sums depend on the number of threads.
+    """
     _seed(np.ascontiguousarray(points.T), mass, centres)
     for _ in range(ROUNDS - 1):
         sums = weighted_sums(points, mass, (points @ centres.T).argmax(axis=1), len(centres))
@@ -78,21 +81,12 @@ def slot_count(slots: NDArray[np.uint8]) -> int:
 def slot_shares(chunk: csr_array, slots: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Cells by slots: the share of each cell's molecules."""
     sums = np.zeros((chunk.shape[0], slot_count(slots)), np.float32)
-    _add_up(chunk.indptr, chunk.indices, chunk.data, np.arange(len(sums)), slots, sums)
+    _add_up(chunk.indptr, chunk.indices, chunk.data, slots, sums)
     return sums / sums.sum(axis=1, keepdims=True)
 
 
-def type_sums(chunk: csr_array, types: NDArray[np.intp], n_types: int) -> NDArray[np.float32]:
-    """Types by columns: the sum of each type's cells. Those of type -1 are left out."""
-    sums = np.zeros((n_types, chunk.shape[1]), np.float32)
-    _add_up(chunk.indptr, chunk.indices, chunk.data, types, np.arange(chunk.shape[1], dtype=np.uint32), sums)
-    return sums
-
-
 @kernel
-def _add_up(indptr: NDArray, columns: NDArray, data: NDArray, groups: NDArray, slots: NDArray, sums: NDArray) -> None:
-    for cell in range(len(groups)):
-        if groups[cell] >= 0:
-            own = sums[groups[cell]]
-            for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-                own[slots[np.uint32(columns[j])]] += data[j]
+def _add_up(indptr: NDArray, columns: NDArray, data: NDArray, slots: NDArray, sums: NDArray) -> None:
+    for cell, own in enumerate(sums):
+        for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            own[slots[np.uint32(columns[j])]] += data[j]

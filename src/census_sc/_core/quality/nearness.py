@@ -51,7 +51,7 @@ def _fall_off(distances: NDArray) -> NDArray:
 
 @kernel
 def weighted_sums(points: NDArray, weights: NDArray, groups: NDArray, n_groups: int) -> NDArray:
-    """Groups by axes."""
+    """The weighted sum of each group's points, as groups by axes."""
     sums = np.zeros((n_groups, points.shape[1]), np.float32)
     for point in range(len(points)):
         for axis in range(points.shape[1]):

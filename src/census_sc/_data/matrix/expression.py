@@ -21,7 +21,7 @@ from .slots import ONE_SCALE, Slot, choose_slot
 from .storage import Rows, Storage
 from .workers import CELLS_PER_TASK, Workers
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 class _Held(NamedTuple):
@@ -35,8 +35,9 @@ _held = ContextVar[_Held | None]("held", default=None)
 
 def _as_run(rows: Rows) -> Rows:
     """Neighbouring rows as a slice, which is read without a copy."""
-    is_run = not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all()
-    return slice(int(rows[0]), int(rows[-1]) + 1) if is_run else rows  # type: ignore[index]
+    if isinstance(rows, slice) or not len(rows) or (np.diff(rows) != 1).any():
+        return rows
+    return slice(int(rows[0]), int(rows[-1]) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,19 +126,19 @@ class Expression:
 
     def map(
         self,
-        work: Callable[[sparse.csr_array, slice], Result],
+        work: Callable[[sparse.csr_array, slice], T],
         *,
         rows: np.ndarray | None = None,
         n_jobs: int | None = None,
         description: str | None = None,
         skim: bool = False,
-    ) -> Iterator[tuple[slice, Result]]:
+    ) -> Iterator[tuple[slice, T]]:
         """Yield `(positions, work(chunk, positions))` in order, where `positions` is a slice into the sorted `rows`.
 
         With `skim`, which is for work that keeps next to nothing of a row, chunks of shallow rows are longer.
         """
 
-        def read_and_work(positions: slice) -> tuple[slice, Result]:
+        def read_and_work(positions: slice) -> tuple[slice, T]:
             return positions, work(self.read(positions if rows is None else rows[positions]), positions)
 
         storage = self._slot.storage

@@ -87,7 +87,7 @@ class Workers:
 
         if self.client:
             done = self.results(self.submit(_whole, work, *jobs[index]) for index in small)
-        elif self._forkable and len(small) >= MANY_SPECIMENS and can_fork():
+        elif self._forkable and cores > 1 and len(small) >= MANY_SPECIMENS and can_fork():
             done = forked(here, small, min(cores, len(small)))
         else:
             done = parallel.run(here, small, n_jobs=self._n_jobs if sum(sizes) >= FEW_CELLS * len(sizes) else 1)

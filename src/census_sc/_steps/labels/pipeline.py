@@ -49,7 +49,7 @@ class Labelling:
         return isinstance(self.stabilizer, Contours)
 
     def blank(self, n_cells: int, *, nodes: bool) -> Labels:
-        """For cells that have no label yet. The `nodes` are left unset, and take no memory until they are filled."""
+        """Labels that are yet to be filled in. Until then their `nodes` take no memory."""
         model, types, scores = self.annotator.model, np.full((2, n_cells), -1), np.full((2, n_cells), np.nan, "f4")
         table = np.empty((n_cells, len(model.hierarchy) - 1), np.float32) if nodes else None
         return Labels(types[0], types[1], scores[0], scores[1] if model.classifier.has_novelty else None, table)

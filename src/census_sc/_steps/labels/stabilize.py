@@ -20,9 +20,8 @@ METHODS = ("graph", "contour", "none")
 PUBLISHED_FLOOR = 1e-4  # clipped regression scores say nothing below this
 
 
-def choose_method(asked: str | None, usual: str | bool, neighbors_key: str | None, has_contour_options: bool) -> str:
+def choose_method(asked: str | None, usual: str, neighbors_key: str | None, has_contour_options: bool) -> str:
     """The method that was asked for, else the one that the options imply, else the model's `usual` one."""
-    usual = usual if isinstance(usual, str) else "contour" if usual else "graph"
     method = asked or ("graph" if neighbors_key is not None else "contour" if has_contour_options else usual)
     if method not in METHODS:
         raise suggest.unknown("way to stabilize", method, METHODS)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from census_sc._core.numeric.rows import group_sums
 from census_sc._core.numeric.sampling import even_shares
 from census_sc._core.quality.damage import is_damaged
-from census_sc._core.quality.doublets import USUAL_RATE, Sample, find_doublets
-from census_sc._core.quality.modules import FIRST_MODULE, plain_slots, slot_count, slot_shares, type_sums, with_modules
+from census_sc._core.quality.doublets import USUAL_RATE, Shrunk, find_doublets
+from census_sc._core.quality.modules import FIRST_MODULE, plain_slots, slot_count, slot_shares, with_modules
 from census_sc._data.genes import Genes
 from census_sc._data.matrix.expression import Expression
 from census_sc._data.results.quality import Content, Quality
@@ -23,7 +24,7 @@ FEWEST_CELLS = 50  # among fewer, many a single cell has no other like it
 
 
 class Flags(NamedTuple):
-    """Of the cells at `rows`."""
+    """The quality of the cells at `rows`."""
 
     rows: NDArray[np.intp]
     found: Quality
@@ -48,7 +49,7 @@ def flag_cells(expression: Expression, specimen: Specimen, types: NDArray[np.int
         slots = with_modules(slots, _type_sums(expression, specimen, own, n_jobs), len(types))
     shares, n_genes = _shares(expression, specimen.rows, slots, n_jobs)
     if shares.shape[1] > FIRST_MODULE:
-        cells = Sample(shares[:, FIRST_MODULE:], specimen.depths, n_genes, own)
+        cells = Shrunk(shares[:, FIRST_MODULE:], specimen.depths, n_genes, own)
         found.doublet_scores[typed], second = find_doublets(cells, n_jobs)
         doublets = typed[second >= 0]
         found.content[doublets], found.second_types[doublets] = Content.DOUBLET, present[second[second >= 0]]
@@ -80,8 +81,11 @@ def _type_sums(expression: Expression, specimen: Specimen, types: NDArray[np.int
     if len(types) > CELLS_POOLED:
         taken = _middling(specimen.depths, profile, even_shares(sizes[kinds], CELLS_POOLED))
         specimen, profile = specimen.part(taken), profile[taken]
-    parts = expression.map(lambda x, at: type_sums(x, profile[at], len(kinds)), rows=specimen.rows, n_jobs=n_jobs)
-    sums = reduce(iadd, (part for _, part in parts))
+
+    def of_chunk(chunk: csr_array, at: slice) -> NDArray:
+        return group_sums(chunk, profile[at], len(kinds), np.ones(chunk.shape[0], np.float32))
+
+    sums = reduce(iadd, (part for _, part in expression.map(of_chunk, rows=specimen.rows, n_jobs=n_jobs)))
     sums *= (np.bincount(profile + 1, specimen.depths)[1:] / sums.sum(axis=1)).astype(np.float32)[:, None]
     return sums
 
