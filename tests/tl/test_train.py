@@ -173,3 +173,27 @@ def test_the_built_in_names_bring_their_ids_groups_and_hierarchy(simulated_query
     assert {kind.name: kind.ontology_id for kind in model.cell_types}["naive CD4 T cell"] == "CL:0000895"
     tree = cs.tl.train(simulated_query, "label", hierarchy="human", recipe=QUICK).hierarchy
     assert [tree.names[node] for node in tree.path(tree.names.index(names[0]))][1:3] == ["immune cell", "lymphocyte"]
+
+
+def test_markers_may_be_scanpys_table(simulated_query):
+    table = cs.tl.node_markers(simulated_query, "cell_type").groupby("child").head(12)
+    markers = pd.DataFrame({"group": table["child"], "names": table["gene"]})
+    assert set(cs.tl.train(simulated_query, "cell_type", markers=markers, recipe=QUICK).genes) == set(table["gene"])
+
+
+def test_the_built_in_model_helps_three_cells_of_each_type(real):
+    reference, query = real("pbmc_kang2018"), real("pbmc_hao2021")
+    for cells in (reference, query):
+        cells.obs["cell_type"] = cells.obs["accepted_terms"].astype(str).str.partition("|")[0]
+    shared = sorted({*reference.obs["cell_type"]} & {*query.obs["cell_type"]} - {""})
+    reference, query = (cells[cells.obs["cell_type"].isin(shared)].copy() for cells in (reference, query))
+    alone, helped = (
+        accuracy(cs.tl.train(reference, "cell_type", recipe=cs.Recipe(max_cells_per_type=3, from_built_in=x)), query)
+        for x in (False, True)
+    )
+    assert helped > alone + 0.05
+
+
+def test_genes_that_the_built_in_model_lacks_are_enough(simulated_query):
+    simulated_query.var_names = [f"Smed{number}" for number in range(simulated_query.n_vars)]
+    assert accuracy(cs.tl.train(simulated_query, "cell_type", recipe=QUICK), simulated_query) > 0.98

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
-from scipy.special import logsumexp
 
+from census_sc._core.numeric.product import multiply
 from census_sc._core.numeric.rows import group_sums, per_10k
 
 from . import augment
@@ -20,19 +20,20 @@ from .default import DefaultClassifier
 from .features import cell_levels
 from .fit import Labelled
 from .hierarchy import Hierarchy
-from .linear import Linear, coverage_of, describe_types, for_measured, gene_scales
+from .linear import Linear, coverage_of, for_measured, gene_scales
 from .regression import Examples, fit_linear
 from .simulation import GENE_NOISE, Blends, draw, log_uniform
 
-NEW_GENES, LEAST_FOLD = 100, 4  # for each of the user's types
-COPIES, REHEARSED = 600, 80  # cells for each of the user's types, and for each of the classifier's
-DEPTHS, AMBIENT = (200, 5000), 0.3
+NEW_GENES, LEAST_FOLD = 100, 4  # a user's type adds this many genes at most, each this far above the other cells' level
+COPIES, REHEARSED = 600, 80  # drawn cells for each of the user's types, and for each of the classifier's
+DEPTHS, AMBIENT = (200, 5000), 0.3  # the counts of a drawn cell, and the largest share of them from another type
 SHARPEN = 1.4  # mean levels are about rates to the inverse of this power
-PENALTY, STEPS = 2e-4, 100
-NEIGHBOURS, RELATIVE = 3, 0.25
+PENALTY, STEPS = 2e-4, 100  # for `fit_linear`
+NEIGHBOURS = 3  # this many of the types nearest each of the user's are rehearsed again, to learn the border with them
+RELATIVE = 15  # a few cells miss most faint genes, so in a new type's profile its relative counts as this many
 TAUGHT_WEIGHT, UNLABELLED_WEIGHT = 10.0, 1.0  # against 1 for each of the other types
 UNLIKE = 2.5  # standard deviations
-MISSED, FEWEST_MISSED = 0.4, 5  # as a share of a type's cells, and as a number
+MISSED, FEWEST_MISSED = 0.4, 5  # a type is corrected if this share and number of its cells get another label
 
 
 class Lesson(NamedTuple):
@@ -84,12 +85,8 @@ def _rehearsal(profiles: NDArray[np.float32], types: NDArray[np.intp], rng: np.r
 def _taught(start: DefaultClassifier, lesson: Lesson) -> NDArray[np.intp]:
     """The new types, and those whose cells often get another label now. The rest need no correction."""
     data, _, measured, is_new = lesson
-    called = (
-        start.scorer(np.where(measured, np.arange(start.n_genes), -1))
-        .evidence(data.cells)
-        .logits[:, ~is_new]
-        .argmax(axis=1)
-    )
+    scorer = start.scorer(np.where(measured, np.arange(start.n_genes), -1))
+    called = scorer.evidence(data.cells).logits[:, ~is_new].argmax(axis=1)
     sizes, missed = np.bincount(data.types), np.bincount(data.types, np.flatnonzero(~is_new)[called] != data.types)
     return np.flatnonzero(is_new[: len(sizes)] | ((missed > MISSED * sizes) & (missed >= FEWEST_MISSED)))
 
@@ -104,38 +101,48 @@ def _unlike(cells: csr_array, examples: csr_array) -> NDArray[np.bool_]:
     return levels @ (total / n - usual) < left_out.mean() - UNLIKE * left_out.std()
 
 
-def _with_profiles(linear: Linear, lesson: Lesson, own: Examples) -> Linear:
-    """A few cells miss most faint genes, so a new type's profile keeps a part of its relative's."""
+def _with_profiles(linear: Linear, lesson: Lesson, levels: csr_array, types: NDArray[np.intp]) -> Linear:
     new, profiles = np.flatnonzero(lesson.is_new), linear.profiles.copy()
-    profiles[new] += (1 - RELATIVE) * lesson.measured * (describe_types(own.levels, own.types)[0][new] - profiles[new])
+    means = group_sums(levels, types, len(profiles) + 1)[new] / np.bincount(types)[new, None]
+    sizes = np.bincount(lesson.data.types)[new, None]
+    profiles[new] += sizes / (sizes + RELATIVE) * lesson.measured * (means - profiles[new])
     return replace(linear, profiles=profiles)
+
+
+def _users_examples(linear: Linear, lesson: Lesson, taught: NDArray[np.intp], rng: np.random.Generator) -> Examples:
+    """The labelled cells, their copies and the unlabelled cells, whose type is -1, as the classifier will see them."""
+    data, unlabelled, measured, _ = lesson
+    unlabelled = unlabelled[np.all([_unlike(unlabelled, data.cells[data.types == kind]) for kind in taught], axis=0)]
+    sources = np.concatenate([rng.choice(np.flatnonzero(data.types == kind), COPIES) for kind in taught])
+    types, n_others = np.concatenate([data.types, data.types[sources]]), unlabelled.shape[0]
+    weights = np.where(np.isin(types, taught), TAUGHT_WEIGHT, 1) / np.bincount(types)[types]
+    cells = vstack([data.cells, augment.thinned(data.cells, sources, AMBIENT, rng), unlabelled], format="csr")
+    return Examples(
+        cell_levels(cells, for_measured(linear, measured).total),
+        np.append(types, np.full(n_others, -1)),
+        np.append(weights, np.full(n_others, UNLABELLED_WEIGHT / max(n_others, COPIES))),
+    )
 
 
 def _examples(
     linear: Linear, lesson: Lesson, taught: NDArray[np.intp], rng: np.random.Generator
 ) -> tuple[Linear, Examples]:
-    """The user's cells as they will be scored, then the rehearsal. The offsets are the logits of all types."""
-    (data, unlabelled, measured, is_new), old = lesson, np.flatnonzero(~lesson.is_new)
-    unlabelled = unlabelled[np.all([_unlike(unlabelled, data.cells[data.types == kind]) for kind in taught], axis=0)]
-    sources = np.concatenate([rng.choice(np.flatnonzero(data.types == kind), COPIES) for kind in taught])
-    labelled = np.concatenate([data.types, data.types[sources]])
-    shares = np.where(np.isin(labelled, taught), TAUGHT_WEIGHT, 1) / np.bincount(labelled)[labelled]
-    cells = vstack([data.cells, augment.thinned(data.cells, sources, AMBIENT, rng), unlabelled], format="csr")
-    projection = for_measured(linear, measured)
-    levels, length = cell_levels(cells, projection.total), np.float32(np.sqrt(projection.coverage))
-    linear = _with_profiles(linear, lesson, Examples(levels[: len(labelled)] * length, labelled, shares))
-    projection = for_measured(linear, measured)
-    own_logits = (levels @ projection.weights[:, : len(is_new)] + projection.intercept) / projection.share
-    # The types that the user's resemble are rehearsed more, since the border with them is what has to be learnt.
+    """`linear` with the new types' profiles; and the user's cells, then the rehearsal, with their logits as offsets."""
+    (levels, types, weights, _), old = _users_examples(linear, lesson, taught, rng), np.flatnonzero(~lesson.is_new)
+    length = np.float32(np.sqrt(for_measured(linear, lesson.measured).coverage))
+    levels.data *= length  # as if the other genes had been measured too
+    linear = _with_profiles(linear, lesson, levels, types % (len(lesson.is_new) + 1))
+    seen = for_measured(linear, lesson.measured)
+    own_logits = (multiply(levels, seen.weights)[:, : len(seen.intercept)] / length + seen.intercept) / seen.share
     near = np.argsort(-(linear.profiles[taught] @ linear.weights[:, old] + linear.intercept[old]))[:, :NEIGHBOURS]
-    drawn = np.concatenate([old.repeat(REHEARSED), old[near].repeat(REHEARSED)])
+    drawn = np.append(old, np.unique(old[near])).repeat(REHEARSED)
     rehearsal = cell_levels(_rehearsal(linear.profiles, drawn, rng))
-    logits = np.vstack([own_logits, rehearsal @ linear.weights + linear.intercept])
-    others = np.full(unlabelled.shape[0], UNLABELLED_WEIGHT / max(unlabelled.shape[0], COPIES))
+    logits = np.vstack([own_logits, multiply(rehearsal, linear.weights) + linear.intercept])
+    types = np.append(types, np.full(len(drawn), -1))
     return linear, Examples(
-        vstack([levels * length, rehearsal], format="csr"),
-        np.concatenate([labelled, old[logits[len(labelled) :, old].argmax(axis=1)]]),
-        np.concatenate([shares, others, np.full(len(drawn), 1 / REHEARSED)]),
+        vstack([levels, rehearsal], format="csr"),
+        np.where(types < 0, old[logits[:, old].argmax(axis=1)], types),  # cells with no label are to keep their type
+        np.append(weights, np.full(len(drawn), 1 / REHEARSED)),
         logits,
     )
 
@@ -143,14 +150,14 @@ def _examples(
 def extended(start: DefaultClassifier, lesson: Lesson, rng: np.random.Generator) -> tuple[DefaultClassifier, NDArray]:
     """`start`, from `widened`, after learning from the user's cells; and the types that changed.
 
-    The user's other cells, with another label or with none, show what is merely the study's.
+    The user's other cells, labelled or not, keep the fit from using genes that are high in the whole study.
     """
     if not len(taught := _taught(start, lesson)):
         return start, taught
     linear, examples = _examples(start.linear, lesson, taught, rng)
-    # All of the other types are one more column, whose change is then taken from those of the user's.
+    # The types that stay as they are count as one class. Only differences matter, so its slopes are subtracted below.
     logits = np.asarray(examples.offsets)
-    rest = logsumexp(np.where(np.isin(np.arange(logits.shape[1]), taught), -30, logits), axis=1)
+    rest = np.logaddexp.reduce(logits, axis=1, where=~np.isin(np.arange(logits.shape[1]), taught), initial=-30)
     examples = examples._replace(
         types=pd.Index(taught).get_indexer(examples.types) % (len(taught) + 1),
         offsets=np.column_stack([logits[:, taught], rest]).astype(np.float32),

@@ -47,7 +47,10 @@ class Task(NamedTuple):
     prior: Prior | None = None
 
     def on_best(self, places: NDArray[np.floating], n_genes: int) -> tuple["Task", NDArray[np.int32]]:
-        """The task on the columns with the lowest finite `places`, and each column's gene or -1."""
+        """The task on up to `n_genes` columns, and each old column's new number or -1.
+
+        `places` rank the columns from the best, and are infinite for those of no use.
+        """
         columns = np.sort(np.argsort(places, kind="stable")[: min(n_genes, np.isfinite(places).sum())])
         column_gene = np.full(len(places), -1, np.int32)
         column_gene[columns] = np.arange(len(columns))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,6 @@ class PaperClassifier(Classifier):
     """Trees of squared error at every decision, with no calibration or novelty."""
 
     recipe_name, stabilizing, has_novelty = "paper", "contour", False
-    linear: ClassVar[None] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,7 +29,7 @@ from census_sc._steps.specimen import as_list, split_rows
 from census_sc.models._model import Model
 
 MAX_TYPES = MAX_NODES // 4
-UNLABELLED = 3000
+UNLABELLED, MOST_TO_EXTEND = 3000, 500  # cells with no label, and of one type, from which a model is extended
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +63,11 @@ class Reference:
 
     def values_by_type(self, key: str) -> dict[str, pd.Series]:
         """For each type, how many of its cells have each value of an `obs` column, the commonest first."""
-        table = pd.DataFrame({"type": self.labels, "value": as_text(self.handle.column(key))})
+        table = pd.DataFrame({"type": self.labels, "value": as_names(self.handle.column(key))})
         return {str(name): part["value"].value_counts() for name, part in table.groupby("type", observed=True)}
 
 
-def as_text(column: pd.Series) -> Any:
+def as_names(column: pd.Series) -> Any:
     """A column as strings, with blank values missing. Whole numbers stay whole even if a gap made them floats."""
     text = pd.Series(np.asarray(column, dtype=object)).convert_dtypes().astype("string")
     return text.mask(text.str.strip() == "").array
@@ -119,29 +119,33 @@ def trainer_for(recipe: str | Recipe, rng: int | np.random.Generator | None, n_j
     return (PaperTrainer if recipe.published else DefaultTrainer)(recipe, np.random.default_rng(rng), n_jobs)
 
 
+def _usable(labels: pd.Categorical, columns: LabelColumns, is_empty: NDArray[np.bool_]) -> pd.Categorical:
+    """The labels without those to exclude and those of empty droplets."""
+    for name in as_list(columns.exclude):
+        if name not in labels.categories:
+            raise suggest.unknown("label to exclude", name, labels.categories)
+    labels = labels.remove_categories(sorted(set(as_list(columns.exclude))))
+    if n_empty := np.sum(is_empty & (labels.codes >= 0)):
+        logger.info(f"Left out {n_empty:,} empty droplets.")
+    return pd.Categorical.from_codes(np.where(is_empty, -1, labels.codes), labels.categories).remove_unused_categories()
+
+
 def read_reference(source: Source, columns: LabelColumns, trainer: Trainer, *, extends: bool = False) -> Reference:
     """Choose cells within the recipe's caps, evenly over donors and batches, and read those alone."""
-    label_key, exclude, donor_key, balance_by = columns[:4]
+    label_key, _, donor_key, balance_by = columns[:4]
     handle, recipe, rng, n_jobs = resolve(source.data, source.mod), trainer.recipe, trainer.rng, trainer.n_jobs
     expression = open_expression(
         handle.adata, layer=source.layer, use_raw=source.use_raw, gene_symbols=source.gene_symbols
     )
-    labels = pd.Categorical(as_text(handle.column(label_key)))
-    found, is_blank = frozenset(labels.categories), labels.codes < 0
-    for name in as_list(exclude):
-        if name not in labels.categories:
-            raise suggest.unknown("label to exclude", name, labels.categories)
-    labels = labels.remove_categories(sorted(set(as_list(exclude))))
-    if n_empty := np.sum((empty := empty_droplets(handle, expression, donor_key, n_jobs)) & (labels.codes >= 0)):
-        logger.info(f"Left out {n_empty:,} empty droplets.")
-        labels = pd.Categorical.from_codes(np.where(empty, -1, labels.codes), labels.categories)
-        labels = labels.remove_unused_categories()
+    given = pd.Categorical(as_names(handle.column(label_key)))
+    is_empty = empty_droplets(handle, expression, donor_key, n_jobs)
+    labels = _usable(given, columns, is_empty)
     _check_types(labels, label_key, 1 if extends else 2)
     donors, batches = _codes(handle, as_list(donor_key)), _codes(handle, as_list(donor_key) + as_list(balance_by))
 
     rows = np.flatnonzero(labels.codes >= 0)
     sizes = np.bincount(labels.codes[rows]).clip(max=recipe.max_cells_per_type or len(rows))
-    quotas = sampling.even_shares(sizes, recipe.max_cells or len(rows))
+    quotas = sampling.even_shares(sizes.clip(max=MOST_TO_EXTEND) if extends else sizes, recipe.max_cells or len(rows))
     rows = rows[sampling.draw(labels.codes[rows].astype(np.intp), batches[rows], quotas, rng)]
 
     symbols, species = expression.genes.symbols, expression.genes.species
@@ -164,6 +168,7 @@ def read_reference(source: Source, columns: LabelColumns, trainer: Trainer, *, e
         f"{expression.slot} ({expression.scale}, {len(genes):,} {species} genes)."
     )
     chosen = Labelled(trainer.values(cells), labels.codes[rows].astype(np.intp), batches[rows], donors[rows])
-    others = np.sort(rng.permutation(np.flatnonzero(is_blank & ~empty))[:UNLABELLED]) if extends else rows[:0]
+    others = np.sort(rng.permutation(np.flatnonzero(given.isna() & ~is_empty))[:UNLABELLED]) if extends else rows[:0]
     unlabelled = trainer.values(expression.select(genes, species, others, n_jobs=n_jobs))
-    return Reference(handle, labels, chosen, genes, species, found.difference(labels.categories), unlabelled)
+    left_out = frozenset(given.categories).difference(labels.categories)
+    return Reference(handle, labels, chosen, genes, species, left_out, unlabelled)

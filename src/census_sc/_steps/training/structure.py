@@ -19,7 +19,7 @@ from census_sc._steps.specimen import as_list
 from census_sc.models._catalogue import BUILT_IN, load
 
 from .describe import term_of_label
-from .reference import Reference, as_text
+from .reference import Reference, as_names
 
 
 def build_hierarchy(
@@ -55,13 +55,13 @@ def _built_in_groups(labels: Sequence[str]) -> dict[bytes, str]:
     return {members[node].tobytes(): tree.names[node] for node in tree.splits[1:]}
 
 
-def _pairs(table: pd.DataFrame, first: Sequence[str], second: str) -> Iterator[tuple[str, str]]:
+def _pairs(table: pd.DataFrame, first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The rows of two columns, each of which may have one of several names."""
     columns = {str(name).casefold(): name for name in table.columns}
-    found = next((name for name in first if name in columns), None)
-    if found is None or second not in columns:
-        raise ValueError(f"The table needs the columns {first[0]!r} and {second!r}, and has {suggest.listing(table)}.")
-    pairs = pd.DataFrame({name: as_text(table[columns[name]]) for name in (found, second)}).dropna()
-    return zip(pairs[found], pairs[second], strict=True)
+    found = [next((columns[name] for name in names if name in columns), None) for names in (first, second)]
+    if None in found:
+        raise ValueError(f"The table needs columns {first[0]!r} and {second[0]!r}, and has {suggest.listing(table)}.")
+    return pd.DataFrame({name: as_names(table[name]) for name in found}).dropna().itertuples(index=False, name=None)
 
 
 def _edges(tree: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
@@ -84,7 +84,7 @@ def _parent_of(given: Any) -> dict[str, str]:
     if isinstance(given, Hierarchy):
         return given.to_parents()
     parent_of: dict[str, str] = {}
-    for child, parent in _pairs(given, ["child"], "parent") if isinstance(given, pd.DataFrame) else _edges(given):
+    for child, parent in _pairs(given, ["child"], ["parent"]) if isinstance(given, pd.DataFrame) else _edges(given):
         if parent_of.setdefault(child, parent) != parent:
             raise ValueError(f"The hierarchy puts {child!r} under both {parent_of[child]!r} and {parent!r}. Keep one.")
     return parent_of
@@ -114,9 +114,9 @@ def given_markers(markers: Any, reference: Reference, hierarchy: Hierarchy) -> G
     if markers is None:
         return {}
     if isinstance(markers, str | os.PathLike):
-        markers = tables.read_markers(markers)
+        markers = tables.read_gene_sets(markers)
     if isinstance(markers, pd.DataFrame):
-        pairs = list(_pairs(markers, ["cell_type", "child"], "gene"))
+        pairs = list(_pairs(markers, ["cell_type", "child", "cluster", "group"], ["gene", "names"]))
     else:
         pairs = [(str(name), gene) for name, genes in markers.items() for gene in as_list(genes)]
     genes = list(dict.fromkeys(gene for _, gene in pairs))
