@@ -7,6 +7,8 @@ import logging
 import sys
 import warnings
 from dataclasses import replace
+from itertools import product
+from unittest.mock import patch
 
 import anndata as ad
 import numpy as np
@@ -15,6 +17,7 @@ from real_data import DATA, FEWEST_CELLS
 from sklearn.metrics import f1_score
 
 import census_sc as cs
+from census_sc._core.stabilize import confidence
 from census_sc._data.ontology import ancestors
 
 WHOLE = {
@@ -44,8 +47,9 @@ PANELS = {
     "merfish_mouse_hypothalamus": "brain",
     "blood_t_subsets": "blood",
 }
-CONFIDENT, WANTED = 0.9, 0.96
-HALF_TRUSTS = (40, 80, 160)
+CONFIDENT, WANTED = 0.9, 0.97
+HALF_TRUSTS = (80, 160)
+WEIGHTS = ((1, 0, 0), (1.5, 0, 0), (0.6, 0.85, 0), (0.7, 1, -2), (0.9, 1.2, -3))  # the first two ignore neighbours
 BESIDE_THEIR_SUBTYPES = {"CL:0000084", "CL:0000738"}  # authors give "T cell" and "leukocyte" next to finer labels
 
 
@@ -87,12 +91,17 @@ def table(data_sets: dict[str, str], model: cs.Model, *, with_organ: bool = True
 
 
 def calibration(model: cs.Model) -> pd.DataFrame:
-    """Each data set's scores with the lowest `half_trust` that makes the other sets as sure as wanted."""
-    models = (replace(model, classifier=replace(model.classifier, half_trust=value)) for value in HALF_TRUSTS)
-    tables, rows = [table(WHOLE | PANELS, one) for one in models], {}
-    for name in WHOLE | PANELS:
-        chosen = next((i for i, one in enumerate(tables) if one["sure"].drop(name).mean() >= WANTED), -1)
-        rows[name] = {"half_trust": HALF_TRUSTS[chosen], **tables[chosen].loc[name].drop("F1")}
+    """Each data set's scores under the constants that decide most cells of the other sets, and as surely as wanted."""
+    tables = {}
+    for half_trust, weights in product(HALF_TRUSTS, WEIGHTS):
+        candidate = replace(model, classifier=replace(model.classifier, half_trust=half_trust))
+        with patch.object(confidence, "WEIGHTS", weights):
+            tables[half_trust, weights] = table(WHOLE, candidate).drop(columns="F1")
+    rows = {}
+    for name in WHOLE:
+        others = [(one.drop(name).mean(), one) for one in tables.values()]
+        chosen = max(others, key=lambda x: (min(x[0]["sure"], WANTED), x[0]["right and confident"]))[1]
+        rows[name] = chosen.loc[name]
     return pd.DataFrame(rows).T
 
 

@@ -73,7 +73,7 @@ def test_empty_cells_teach_nothing_and_a_few_cells_are_left_alone(adapted, with_
 
 
 @pytest.mark.parametrize(("variety", "is_measured"), [(0.0, False), (1.0, True)])
-def test_a_related_type_witnesses_a_shift_only_in_a_mixed_sample(variety, is_measured):
+def test_a_related_type_shows_a_shift_only_in_a_mixed_sample(variety, is_measured):
     directions = np.eye(8, dtype=np.float32)
     directions[1] = 0.75 * directions[0] + 0.5 * directions[1]
     directions = adaptation._directions(directions)

@@ -17,7 +17,7 @@ from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.scoring import Evidence
 from census_sc._core.numeric.components import dense_axes
 
-from .agreement import Witnesses
+from .confidence import Neighborhood
 
 FEWEST_CELLS = 30
 CANDIDATES, DIMENSIONS, ROUNDS = 64, 20, 3
@@ -25,8 +25,8 @@ CANDIDATES, DIMENSIONS, ROUNDS = 64, 20, 3
 # where the cells of a related type are mostly mislabelled, and in a mixed one.
 RELATED = (0.6, 0.9)
 MOST_FROM_RELATED = 1.5  # with no bound, a type that a user added would lose all its cells to its built-in twin
-SHIFT = 3.0  # the cells that a shift led astray are no witnesses of it, so it is larger than it looks
-FEW_WITNESSES = 0.6  # as a share of the sample: in a sorted one, the only witnesses are cells with a wrong label
+SHIFT = 3.0  # the cells with the largest shift took the wrong label and are left out, so the measured one is too small
+FEW_OTHERS = 0.6  # a shift counts half if cells of other types are this share of the sample; a few may be mislabelled
 CLOUD_CELLS = 5  # fewer may be stray errors, which a cloud would multiply
 ALIKE = (0.45, 0.85)  # between these correlations of their expected logits, two types go from distinct to alike
 SORTED = (0.05, 0.2)  # between these shares of cells unlike its commonest type, a sample goes from sorted to mixed
@@ -44,7 +44,7 @@ class Clouds(NamedTuple):
     weights: NDArray[np.float32]
     intercept: NDArray[np.float32]
     strength: float
-    """From 0 to 1."""
+    """How far the clouds count, from 0 to 1."""
 
 
 class Adaptation(NamedTuple):
@@ -59,7 +59,7 @@ class Adaptation(NamedTuple):
     clouds: Clouds | None = None
     axes: NDArray[np.float32] | None = None
     """Candidates by dimensions: the space in which a cell's neighbours are sought, if they are."""
-    witnesses: Witnesses | None = None
+    neighborhood: Neighborhood | None = None
     guard: Clouds | None = None
     """The clouds of the cells' own labels. A cell may leave its type only for one whose cloud is clearly nearer."""
 
@@ -98,9 +98,9 @@ class Adaptation(NamedTuple):
         if self.axes is None:
             return self
         points, has_genes = self.points(evidence) @ self.axes, evidence.trust > 0
-        witnesses = self.witnesses or Witnesses.among(points[has_genes], types[has_genes])
-        witnesses.weigh(points, types)
-        return self._replace(witnesses=witnesses)
+        neighborhood = self.neighborhood or Neighborhood.among(points[has_genes], types[has_genes])
+        neighborhood.weigh(points, types)
+        return self._replace(neighborhood=neighborhood)
 
 
 def _directions(table: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -109,7 +109,7 @@ def _directions(table: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _members(types: NDArray[np.intp], fewest: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """The types with enough cells, and which cells are theirs. Probabilities would let absent types gather slivers."""
+    """The types that are the label of at least `fewest` cells, and a table of cells by those types: 1 for its own."""
     present = np.flatnonzero(np.bincount(types[types >= 0]) >= fewest)
     return present, (types[:, None] == present).astype(np.float32)
 
@@ -117,14 +117,14 @@ def _members(types: NDArray[np.intp], fewest: int) -> tuple[NDArray[np.intp], ND
 def _shift(
     own: NDArray[np.float32], types: NDArray[np.intp], directions: NDArray[np.float32], variety: float
 ) -> NDArray[np.float32]:
-    """`own` are the cells' logits without the intercepts."""
+    """For each type, by how much its logit is too high in cells of unrelated types. `own` lack the intercepts."""
     present, shares = _members(types, 1)
     sizes, sums, usual = shares.sum(axis=0), shares.T @ own, directions[present]
     excess = sums - sums.mean(axis=1, keepdims=True) - (sums * usual).sum(axis=1, keepdims=True) * usual
     unrelated = usual @ directions.T < np.interp([0, variety], (0, 1), RELATED)[:, None, None]  # strictly, and widely
-    weights, witnesses = unrelated / np.sqrt(sizes[:, None]), sizes @ unrelated
+    weights, others = unrelated / np.sqrt(sizes[:, None]), sizes @ unrelated
     shifts = (weights * excess).sum(axis=1) / (sizes @ weights + 1e-3)
-    shifts *= witnesses / (witnesses + FEW_WITNESSES * sizes.sum() + FEWEST_CELLS)
+    shifts *= others / (others + FEW_OTHERS * sizes.sum() + FEWEST_CELLS)
     strict, wide = SHIFT * (shifts - np.median(shifts, axis=1, keepdims=True)).clip(min=0)
     return np.minimum(wide, strict + MOST_FROM_RELATED)
 
@@ -136,7 +136,7 @@ def _variety(types: NDArray[np.intp], directions: NDArray[np.float32]) -> float:
 
 
 def _need(shortfall: NDArray[np.float32], types: NDArray[np.intp], n_types: int) -> float:
-    """From 0 to 1. Cells like those of the reference, and of most of its types, are read best by the model as it is."""
+    """How far to adapt: 1, down to 0 for a sample that is like the reference and holds most of its types."""
     if len(np.unique(types)) < n_types / 2:
         return 1.0
     return float(np.interp(np.nan_to_num(np.median(shortfall), nan=np.inf), FOREIGN, (0, 1)))

@@ -18,7 +18,7 @@ from census_sc.models._model import Model
 
 FEW_CELLS = 3  # a type's evidence grows with the logarithm of its cells beyond these, so that variety beats numbers
 LEAST_EVIDENCE, NEARLY = 1.2, 0.9
-ELSEWHERE_CELLS, ELSEWHERE_SHARE = 10, 0.15  # so many cells that no organ so far explains suggest one more
+ELSEWHERE_CELLS, ELSEWHERE_SHARE = 10, 0.15  # another organ is sought if this many cells fit none of those found
 MOST_ORGANS = 8
 RUNNER_UP = 0.1  # the prior of the types of an organ that fits nearly as well as the best
 GROUP_CELLS, GROUP_SHARE = 10, 0.02  # fewer cells of a ruled-out type are stray errors, and are not reported
@@ -59,7 +59,7 @@ def find_site(model: Model, shares: NDArray[np.float32], stated: tuple[str, ...]
     likeliest = possible
     needed, contradicts = max(ELSEWHERE_CELLS, ELSEWHERE_SHARE * np.count_nonzero(specific > 0.5)), False
     while len(found) < MOST_ORGANS:
-        # Squares, so that the slivers of many cells do not add up to a type.
+        # Squares, so that many small probabilities do not count as cells of a type.
         by_type = np.log1p((left**2).sum(axis=0) / FEW_CELLS) * atlas.weights * ~possible
         evidence = atlas.holds @ by_type
         if evidence.max() < LEAST_EVIDENCE:
@@ -90,7 +90,7 @@ def site_record(
     if inferred := [(name, ", ".join(site.organs)) for name, site in unstated if site.organs]:
         record["inferred_organs"] = pd.DataFrame(inferred, columns=["sample", "organ"])
         common = Counter(organs for _, organs in inferred).most_common(5)
-        listed = "; ".join(organs + f" ({n:,} of the samples)" * (len(specimens) > 1) for organs, n in common)
+        listed = "; ".join(f"{organs} ({n:,} of the samples)" if len(specimens) > 1 else organs for organs, n in common)
         logger.info(f"No organ was given, and the cells suggest: {listed}. Pass organ if that is wrong.")
     needed = np.maximum(GROUP_CELLS, GROUP_SHARE * np.array([len(one.rows) for one in specimens]))
     counts = (wished * (wished >= needed[:, None])).sum(axis=0)
@@ -101,5 +101,5 @@ def site_record(
         # Malignant cells often look like another organ's, which is no reason to doubt the organ.
         others = sorted({site.organs[0] for site in sites if site and site.contradicts})
         say = logger.warning if others or not any(one.organs for one in specimens) else logger.info
-        say(message + f" Check the organ: the cells suggest {', '.join(others)}." * bool(others))
+        say(f"{message} Check the organ: the cells suggest {', '.join(others)}." if others else message)
     return record
