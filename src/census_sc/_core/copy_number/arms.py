@@ -51,7 +51,12 @@ def copy_numbers(blocks: Blocks, mean: Tracks, apart: Tracks | None, n_genes: ND
     levels, usual = _levels(*of_segments)
     # An arm's segments may reach into the other arm, and so have less noise. Its ratio is drawn halfway to theirs.
     of_arms = Tracks((tracks.values + of_segments.values[:, segments]) / 2, tracks.weights).means(blocks.arm)
-    arms, calls = _arms(*of_arms, usual, np.bincount(blocks.arm, n_genes))
+    ratios, common, own = _of_clones(*of_arms)
+    arms = np.where(np.bincount(blocks.arm, n_genes) < LEAST_GENES, np.nan, ratios - usual[:, None]).astype(np.float32)
+    sizes, margins = np.abs(arms), STANDARD_ERRORS * np.sqrt(common + own)
+    # An arm is neutral only if one copy more than two would have been seen.
+    calls = np.where(sizes < np.minimum(LEAST_RATIO, np.log2(1.5) - margins), Change.NEUTRAL, Change.UNKNOWN)
+    calls = np.where(sizes >= np.maximum(LEAST_RATIO, margins), np.sign(arms), calls).astype(np.int8)
     return CopyNumbers(arms, calls, levels.take(segments, axis=1), segments, n_genes)
 
 
@@ -108,20 +113,3 @@ def _levels(values: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
         for clone in range(n_clones):
             levels[clone, part] -= 0.0 if is_clear else least
     return levels, usual
-
-
-@kernel
-def _arms(values: NDArray, weights: NDArray, usual: NDArray, n_genes: NDArray) -> tuple[NDArray, NDArray]:
-    """Clones by arms: the ratio and the call."""
-    ratios, common, own = _of_clones(values, weights)
-    arms, calls = np.zeros(ratios.shape, np.float32), np.zeros(ratios.shape, np.int8)
-    for clone in range(len(arms)):
-        for arm in range(len(n_genes)):
-            arms[clone, arm] = ratio = ratios[clone, arm] - usual[clone] if n_genes[arm] >= LEAST_GENES else np.nan
-            margin = STANDARD_ERRORS * (common[clone, arm] + own[clone, arm]) ** 0.5
-            if abs(ratio) >= max(margin, LEAST_RATIO):
-                calls[clone, arm] = Change.GAIN.value if ratio > 0 else Change.LOSS.value
-            # An arm is neutral only if one copy more than two would have been seen.
-            elif not abs(ratio) < min(LEAST_RATIO, np.log2(1.5) - margin):
-                calls[clone, arm] = Change.UNKNOWN.value
-    return arms, calls
