@@ -33,6 +33,7 @@ CELL_LINES = ("celllines_breast_gambardella", "celllines_lung_cellbench_celseq2"
 CELL_CYCLE = ["MKI67", "TOP2A", "CDK1", "UBE2C", "RRM2"]
 BREAST_SUBTYPES = {"Basal": "CL:4033057", "Her2": "CL:4033058"}  # with their cells of origin
 COLORECTAL = ["COAD", "READ"]  # their differences are those of two cohorts, so they get the same evidence
+OESOPHAGEAL = ["HNSC", "STAD"]  # what its squamous cancers and its adenocarcinomas are like
 ARM_NOISE, ARMS_MISSING = 0.35, 0.1  # the noise is in units of one gain
 ARM_TRUST = 0.6  # expression holds some of the same evidence
 PANEL_SIZES = (100, 300, 1000, None)
@@ -91,6 +92,7 @@ def type_profiles(reference: Reference) -> tuple[pd.DataFrame, list[str]]:
 
     TCGA's median breast cancer is luminal, so two more are made from how the other subtypes differ from luminal ones
     in single cells. Profiles of single cells themselves would attract every tumour that was measured in that way.
+    The median oesophageal cancer lies between two diseases, so it gives way to one profile for each.
     """
     profiles = logs(without_stroma(reference), reference.typical)
     profiles.loc[COLORECTAL] = profiles.loc[COLORECTAL].mean().to_numpy()
@@ -99,7 +101,10 @@ def type_profiles(reference: Reference) -> tuple[pd.DataFrame, list[str]]:
     shifts = pd.DataFrame([means[name] - means["Lum"] for name in BREAST_SUBTYPES], ["BRCA"] * 2).fillna(0)
     profiles = pd.concat([profiles, (profiles.loc["BRCA"] + shifts).clip(lower=np.log(FLOOR))])
     origins = [TABLE["types"][code][3] for code in profiles.index[:-2]] + list(BREAST_SUBTYPES.values())
+    profiles = pd.concat([profiles, ((profiles.loc[OESOPHAGEAL] + profiles.loc["ESCA"]) / 2).set_axis(["ESCA"] * 2)])
+    origins += [TABLE["types"][code][3] for code in OESOPHAGEAL]
     order = np.argsort(pd.Index(TABLE["types"]).get_indexer(profiles.index), kind="stable")
+    order = order[order != list(TABLE["types"]).index("ESCA")]
     return profiles.iloc[order], [origins[row] for row in order]
 
 
