@@ -94,7 +94,8 @@ def clones() -> None:
         obs = called(name).obs.astype(str)
         obs = obs[(obs["malignant"] == "yes") & (obs[column] != "")]
         agreement = adjusted_rand_score(obs[column], obs["census_clone"])
-        print(f"{name}: {agreement:.2f}, with {obs['census_clone'].nunique()} clones for {obs[column].nunique()}")
+        n_found = len(set(obs["census_clone"].dropna()) - {"nan"})
+        print(f"{name}: {agreement:.2f}, with {n_found} clones for {obs[column].nunique()}")
     for n_clones in range(1, 6):
         runs = [cs.datasets.simulate(600, n_clones=n_clones, rng=seed) for seed in range(5)]
         tables = [cs.tl.annotate(adata, cancer=True, copy=True).obs for adata in runs]

@@ -38,6 +38,7 @@ class BlockReader(NamedTuple):
 
 @summing_kernel
 def _steadiness(indptr: NDArray, indices: NDArray, data: NDArray, block: NDArray) -> tuple[NDArray, NDArray]:
+    """The `genes` and `n_genes` of a `BlockReader`."""
     moments, total = np.zeros((len(block), 2), np.float32), 1e-9
     for cell in range(len(indptr) - 1):
         stored, size = range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])), np.float32(0)
@@ -104,7 +105,7 @@ def _ratios(sums: NDArray, clone: NDArray, n_cells: NDArray) -> tuple[NDArray, N
     return ratios, sampling
 
 
-class Clones(NamedTuple):
+class Assigner(NamedTuple):
     """A tumour's clones, each as a Poisson model of the rows of `BlockReader.read`."""
 
     weights: NDArray[np.float32]
@@ -123,7 +124,7 @@ class Clones(NamedTuple):
         return sorted(pairs, key=lambda pair: distances[pair])
 
 
-def find_clones(tumour: BlockCounts) -> Clones | None:
+def find_clones(tumour: BlockCounts) -> Assigner | None:
     """The clones among the cells, none of them empty; `None` if they are one."""
     sums, clone, n_clones = tumour.sums, np.zeros(len(tumour.sums), np.intp), 1
     pending = [np.arange(len(sums))]
@@ -135,10 +136,10 @@ def find_clones(tumour: BlockCounts) -> Clones | None:
             # A smaller part would have to fall almost exactly in halves to give two clones.
             pending += [part for part in (rows[upper], rows[~upper]) if len(part) >= 3 * LEAST_CELLS]
 
-    def fitted(clone: NDArray[np.intp]) -> Clones:
+    def fitted(clone: NDArray[np.intp]) -> Assigner:
         levels = differences(sums, clone, tumour.n_genes).steps(tumour.blocks).T
         levels -= np.log(everyone.shares @ np.exp(levels))
-        return Clones(levels.astype(np.float32), np.log(np.bincount(clone)))
+        return Assigner(levels.astype(np.float32), np.log(np.bincount(clone)))
 
     if n_clones == 2 and 0 < np.count_nonzero((two := fitted(clone)).assign(sums)) < len(sums):
         return two

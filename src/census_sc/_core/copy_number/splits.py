@@ -38,12 +38,13 @@ class BlockCounts(NamedTuple):
     """The log copy number that the tumour has on average."""
 
     def among(self, rows: NDArray[np.intp]) -> "Splitter":
-        """For some of the cells."""
+        """The splitter of the cells at `rows`."""
         return Splitter(self, *_excess(self.sums, rows, self.blocks.density))
 
 
 @summing_kernel
 def _excess(sums: NDArray, rows: NDArray, density: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The arrays of a `Splitter`. Each cell also loses its own trend with the `density` of genes."""
     n_blocks, total, middle, spread = len(density), 1e-3, 0.0, 1e-6
     excess, sizes, shares = np.zeros((len(rows), n_blocks), np.float32), np.zeros(len(rows)), np.zeros(n_blocks)
     for row in rows:
@@ -75,7 +76,7 @@ class Splitter:
     shares: NDArray[np.float64]
 
     def split(self) -> NDArray[np.bool_] | None:
-        """The first that passes, along the directions in which the two halves of the blocks vary together."""
+        """Try the directions in which the two halves of the blocks vary together, until a split passes the tests."""
         even, odd = _by_stretch(self.excess, self.sizes, self.shares, self.tumour.blocks.stretches)
         together = even.T @ odd
         # Noise gives as many negative eigenvalues as positive ones, so the lowest shows how far it reaches.
@@ -164,6 +165,7 @@ def _slopes(
 
 @kernel
 def _standing_out(levels: NDArray, weights: NDArray, scatter: float, segments: NDArray) -> tuple[NDArray, float]:
+    """The answer of `Splitter._changes`, from the segments' levels. If none stands out, the strongest is kept."""
     centre, squares, pattern = median(levels, weights), np.zeros(len(levels)), np.zeros(len(segments))
     evidence, most = 0.0, 0.0
     for segment, level in enumerate(levels):

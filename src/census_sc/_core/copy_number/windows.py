@@ -58,12 +58,12 @@ class Windows:
     def read(self, counts: csr_array) -> NDArray[np.float32]:
         """Cells by windows: the square roots of the values, so that no gene dominates, in units of a detected gene."""
         sums = np.empty((counts.shape[0], len(self.first)), np.float32)
-        _add_roots(counts.indptr, counts.indices, counts.data, *self._pieces, sums)
+        _window_sums(counts.indptr, counts.indices, counts.data, *self._pieces, sums)
         return sums
 
 
 @kernel
-def _add_roots(
+def _window_sums(
     indptr: NDArray, genes: NDArray, data: NDArray, piece: NDArray, first: NDArray, stop: NDArray, sums: NDArray
 ) -> None:
     below = np.empty(stop[-1] + 1)

@@ -35,7 +35,7 @@ class Typed(NamedTuple):
     """A row for each clone."""
 
     probabilities: NDArray
-    """Of each type."""
+    """Clones by types."""
     profiles: NDArray
     """The same, with each type's shared out among its profiles."""
     local: NDArray
@@ -51,7 +51,7 @@ class Answers(NamedTuple):
 
 
 def answers(probabilities: NDArray) -> Answers:
-    """From rows of the types' probabilities."""
+    """Name each row of the types' probabilities."""
     model, rows = load_cancer_types(), np.arange(len(probabilities))
     families = probabilities @ model.twins[:, :-1]
     best = (probabilities[:, :-1] * (families >= NAMED_FROM)).argmax(axis=1)
@@ -86,7 +86,7 @@ class CancerTyper:
     def __call__(self, tumours: Tumours) -> Typed:
         """From each clone's pooled expression and the sex that it shows, and from any known gains and losses."""
         model = load_cancer_types()
-        if not (parts := [found.pooled for found in tumours.findings if found.pooled]):
+        if not (parts := [found.pooled for found in tumours.samples if found.pooled]):
             return Typed(np.zeros((0, len(model.codes))), np.zeros((0, len(model.profiles))), np.zeros(0))
         pooled = Pooled(*map(np.concatenate, zip(*parts, strict=True)))
         evidence, shares = model.of_types(self._likeness(tumours, pooled))
@@ -95,7 +95,7 @@ class CancerTyper:
             ratios = np.vstack([clonal.copy_numbers.arms for clonal in tumours.clonals])
             evidence += model.arm_evidence(ratios[:, [genome_blocks().arms.index(arm) for arm in model.arms]])
             evidence += _lineage_evidence(np.vstack([clonal.kinds for clonal in tumours.clonals]))
-        sites = [_site(found.specimen.origin_organs, bool(found.specimen.primary)) for found in tumours.findings]
+        sites = [_site(found.specimen.origin_organs, bool(found.specimen.primary)) for found in tumours.samples]
         local, prior = (np.array(rows)[tumours.of_clone] for rows in zip(*sites, strict=True))
         # Clones that agree pool their evidence, so that one tumour gets one answer and tumours of two types get two.
         roots = np.sqrt(model.probabilities(evidence, prior))
@@ -115,7 +115,7 @@ class CancerTyper:
         genes = self._column_gene[columns].astype(np.intp)
         whole = Comparer(model, np.bincount(genes, minlength=len(model.genes)) > 0)
         evidence = whole.evidence(pooled.expression)
-        for found, own in zip(tumours.findings, tumours.spans, strict=True):
+        for found, own in zip(tumours.samples, tumours.spans, strict=True):
             seen = np.bincount(genes, found.specimen.detected[columns], len(model.genes)) > 0
             sure = whole.least_shares * pooled.n_detected[own].sum() >= SURE_COUNTS
             if np.count_nonzero(sure & ~seen) > ZERO_FILLED * np.count_nonzero(sure):

@@ -66,7 +66,7 @@ class Candidates:
     def inferred(self, tumours: Tumours, labels: Labels, typed: Typed) -> Origins:
         """From each clone's cancer type. An origin that a malignant type was given in training goes before that."""
         shares, clone, stated = typed.profiles @ self._of_profiles, tumours.clone, self.stated[labels.final]
-        has_site = np.array([bool(one.specimen.origin_organs) for one in tumours.findings], bool)
+        has_site = np.array([bool(one.specimen.origin_organs) for one in tumours.samples], bool)
         has_site |= not self.model.organs
         is_open = (leading(shares, typed.probabilities) < 0) & (typed.local >= NAMED_FROM) & has_site[tumours.of_clone]
         if is_open.any():
@@ -85,7 +85,7 @@ class Candidates:
     def _likeness(self, tumours: Tumours, labels: Labels) -> NDArray:
         """Clones by candidates: how far their cells were labelled as each normal type of the site."""
         allowed, clone = cache(partial(allowed_types, self.model)), tumours.clone
-        possible = np.array([allowed(found.specimen.origin_organs) for found in tumours.findings])[tumours.of_clone]
+        possible = np.array([allowed(found.specimen.origin_organs) for found in tumours.samples])[tumours.of_clone]
         possible &= ~malignant_types(self.model)
         votes = self._sums(tumours, labels.final, possible[clone, labels.final] * np.nan_to_num(labels.confidence))
         if labels.nodes is not None:  # the labels are malignant types, so the next likeliest ones count

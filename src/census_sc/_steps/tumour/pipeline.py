@@ -22,7 +22,7 @@ from census_sc._steps.specimen import Specimen
 from .cancer_type import CancerTyper
 from .origin import Candidates
 from .summary import Summary
-from .tumours import ALL, Finding, Pooled, Tumours
+from .tumours import ALL, Pooled, Sample, Tumours
 
 
 class Judged(NamedTuple):
@@ -67,21 +67,21 @@ class TumourFinder:
 
     def gathered(self, judged: Sequence[Judged], labels: Labels) -> tuple[Malignancy, dict[str, Any]]:
         """The call on each cell, and its entry for `uns[key]`. Types and origins are found for all tumours at once."""
-        plan, n_cells, findings = self.plan, len(labels.final), []
+        plan, n_cells, samples = self.plan, len(labels.final), []
         scores, calls = np.full(n_cells, np.nan, np.float32), np.full(n_cells, Call.UNCERTAIN, np.int8)
         for whole, found in zip(plan.specimens, sorted(judged, key=attrgetter("number")), strict=True):
             if found.verdict:
                 scores[found.rows], calls[found.rows] = found.verdict.scores, found.verdict.calls
             name = whole.name or (ALL if len(plan.specimens) == 1 else NO_VALUE)
-            findings.append(Finding(name, whole, found.verdict, found.clonal, found.pooled))
-        tumours, candidates = Tumours.among(findings, calls), Candidates(plan.annotator.model)
+            samples.append(Sample(name, whole, found.verdict, found.clonal, found.pooled))
+        tumours, candidates = Tumours.among(samples, calls), Candidates(plan.annotator.model)
         typed, labels = self._typer(tumours), labels if plan.keeps_labels else labels._replace(nodes=None)
-        if any(found.verdict and found.verdict.label_is_origin for found in findings):
+        if any(found.verdict and found.verdict.label_is_origin for found in samples):
             origins = candidates.as_labelled(tumours, labels.take(tumours.rows))
         else:
             origins = candidates.inferred(tumours, labels.take(tumours.rows), typed)
         summary = Summary(tumours, typed, candidates, origins)
-        record = {"caller": plan.name} | summary.tables(findings, calls)
+        record = {"caller": plan.name} | summary.tables(samples, calls)
         return Malignancy(calls, scores, summary.columns(n_cells), not plan.keeps_labels), {"malignancy": record}
 
     def judge(self, number: int, labels: Labels) -> Judged:

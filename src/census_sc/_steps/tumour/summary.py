@@ -24,7 +24,7 @@ from census_sc.models._cancer_types import load_cancer_types
 
 from .cancer_type import NAMED_FROM, UNDETERMINED, Typed, answers
 from .origin import Candidates, Origins, leading
-from .tumours import Finding, Tumours
+from .tumours import Sample, Tumours
 
 RANKED_ORIGINS, RANKED_TYPES = 5, 10
 
@@ -60,13 +60,13 @@ class Summary:
         return [*self.candidates.terms, UNDETERMINED], [*self.candidates.terms.values(), UNKNOWN]
 
     def columns(self, n_cells: int) -> Tumour:
-        """For every cell."""
+        """The `obs` columns, for all cells. The origin of those that are not malignant is blanked on writing."""
         tumours, (names, terms) = self.tumours, self._origin_names
         codes, probability = np.full((3, n_cells), -1, np.int32), np.full(n_cells, np.nan, np.float32)
         codes[:, tumours.rows] = self.origins.best, self.origins.runner_up, tumours.clone
         probability[tumours.rows] = np.where(self.origins.best < 0, np.nan, self.origins.probability)
         origin, runner_up, clone = codes
-        clones = [found.node_name(number) for found in tumours.findings for number in range(found.n_clones)]
+        clones = [found.node_name(number) for found in tumours.samples for number in range(found.n_clones)]
         return Tumour(
             categorical(origin % len(names), names),
             categorical(origin % len(names), terms),
@@ -76,31 +76,31 @@ class Summary:
             only(categorical(clone, self._clone_types), clone >= 0),
         )
 
-    def tables(self, findings: Sequence[Finding], calls: NDArray[np.int8]) -> dict[str, Any]:
+    def tables(self, samples: Sequence[Sample], calls: NDArray[np.int8]) -> dict[str, Any]:
         """Given all the specimens and every cell's call. A table with no rows is left out. Notes are also logged."""
         tumours, model, sizes = self.tumours, load_cancer_types(), self.tumours.sizes[:, None]
         shares, chances = tumours.per_cell(self.origins.totals), tumours.per_cell(sizes * self.typed.probabilities)
         is_local = tumours.per_cell(sizes * self.typed.local[:, None])[:, 0] >= NAMED_FROM
         (names, terms), best, (types, sureness) = self._origin_names, leading(shares, chances), answers(chances)
         described = defaultdict[Specimen, _Described](_Described)
-        for i, found in enumerate(tumours.findings):
+        for i, found in enumerate(tumours.samples):
             origin = names[best[i]], terms[best[i]], shares[i, best[i]] if best[i] >= 0 else np.nan
             note = "" if is_local[i] else _site_note(found.specimen, types[i])
             n_clones = found.n_clones if found.clonal else 0
             described[found.specimen] = _Described(*origin, str(types[i]), sureness[i], n_clones, note)
-        tables = {"samples": pd.DataFrame([_sample_row(found, calls, described[found.specimen]) for found in findings])}
+        tables = {"samples": pd.DataFrame([_sample_row(found, calls, described[found.specimen]) for found in samples])}
         _log(tables["samples"])
 
-        samples = np.array([found.name for found in tumours.findings], object)
+        named = np.array([found.name for found in tumours.samples], object)
         sites = {kind.name: ", ".join(kind.organs or ()) for kind in self.candidates.model.cell_types}
         row, rank, index = _ranking(shares, RANKED_ORIGINS)
         ranked: dict[str, Any] = {"origin": names, "origin_ontology_term_id": terms}
         ranked |= {"organs": [sites.get(name, "") for name in names]}
         ranked = {"rank": rank} | {column: np.take(values, index) for column, values in ranked.items()}
-        tables["origins"] = pd.DataFrame({"sample": samples[row], **ranked, "probability": shares[row, index]})
+        tables["origins"] = pd.DataFrame({"sample": named[row], **ranked, "probability": shares[row, index]})
         row, _, index = _ranking(chances[:, :-1], RANKED_TYPES)
         ranked = {"code": model.codes[index], "name": model.names[index], "family": model.families[index]}
-        tables["cancer_types"] = pd.DataFrame({"sample": samples[row], **ranked, "probability": chances[row, index]})
+        tables["cancer_types"] = pd.DataFrame({"sample": named[row], **ranked, "probability": chances[row, index]})
         return {name: table for name, table in tables.items() if len(table)} | self._clone_tables()
 
     def _clone_tables(self) -> dict[str, Any]:
@@ -108,7 +108,7 @@ class Summary:
         if not (found := [clonal.copy_numbers for clonal in self.tumours.clonals]):
             return {}
         nodes, clones = [], iter(zip(self.tumours.sizes.tolist(), self._clone_types, strict=True))
-        for own, clonal in zip(self.tumours.findings, self.tumours.clonals, strict=True):
+        for own, clonal in zip(self.tumours.samples, self.tumours.clonals, strict=True):
             for node, (parent, changes) in enumerate(zip(*clonal.tree, strict=True)):
                 cells = next(clones) if node < own.n_clones else (0, "")
                 nodes.append((own.name, own.node_name(node), own.node_name(parent), *cells, changes))
@@ -118,7 +118,7 @@ class Summary:
         return {"clones": table, "arms": arms, "segments": _segments(stacked, self.tumours.of_clone, rows)}
 
 
-def _sample_row(found: Finding, calls: NDArray[np.int8], tumour: _Described) -> dict[str, Any]:
+def _sample_row(found: Sample, calls: NDArray[np.int8], tumour: _Described) -> dict[str, Any]:
     own = calls[found.specimen.rows]
     row: dict[str, Any] = {"sample": found.name, "n_cells": len(own)}
     for call in (Call.MALIGNANT, Call.UNCERTAIN):

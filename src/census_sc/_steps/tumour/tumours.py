@@ -26,7 +26,7 @@ class Pooled(NamedTuple):
     """How many of those genes each cell shows."""
 
 
-class Finding(NamedTuple):
+class Sample(NamedTuple):
     """What was found in one specimen."""
 
     name: str
@@ -51,37 +51,37 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tumours:
-    """The `findings` that have malignant cells, the sorted `rows` of those cells, and the `clone` of each."""
+    """The `samples` that have malignant cells, the sorted `rows` of those cells, and the `clone` of each."""
 
-    findings: list[Finding]
+    samples: list[Sample]
     rows: NDArray[np.intp]
     clone: NDArray[np.intp]
 
     @staticmethod
-    def among(findings: list[Finding], calls: NDArray[np.int8]) -> "Tumours":
-        """Given the call on every cell."""
+    def among(samples: list[Sample], calls: NDArray[np.int8]) -> "Tumours":
+        """Gather the cells whose call is malignant."""
         is_malignant, clone, n_clones = calls == Call.MALIGNANT, np.zeros(len(calls), np.intp), 0
-        findings = [found for found in findings if found.pooled]
-        for found in findings:
+        samples = [found for found in samples if found.pooled]
+        for found in samples:
             rows = found.specimen.rows[is_malignant[found.specimen.rows]]
             clone[rows] = n_clones + (found.clonal.clone if found.clonal else 0)
             n_clones += found.n_clones
-        return Tumours(findings, np.flatnonzero(is_malignant), clone[is_malignant])
+        return Tumours(samples, np.flatnonzero(is_malignant), clone[is_malignant])
 
     @cached_property
     def clonals(self) -> list[Clonal]:
         """One for each tumour, or none at all."""
-        return [found.clonal for found in self.findings if found.clonal]
+        return [found.clonal for found in self.samples if found.clonal]
 
     @cached_property
     def of_clone(self) -> NDArray[np.intp]:
         """The tumour of each clone."""
-        return np.repeat(np.arange(len(self.findings)), np.array([found.n_clones for found in self.findings], np.intp))
+        return np.repeat(np.arange(len(self.samples)), np.array([found.n_clones for found in self.samples], np.intp))
 
     @cached_property
     def spans(self) -> list[slice]:
         """The clones of each tumour."""
-        return [slice(*pair) for pair in pairwise(self.of_clone.searchsorted(range(len(self.findings) + 1)).tolist())]
+        return [slice(*pair) for pair in pairwise(self.of_clone.searchsorted(range(len(self.samples) + 1)).tolist())]
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
