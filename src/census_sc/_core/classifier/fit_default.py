@@ -28,12 +28,16 @@ from .trees import Trees
 XGBOOST = {"max_depth": 3, "eta": 0.25, "colsample_bytree": 0.3, "max_bin": 16, "min_child_weight": 1}
 FEW_CELLS = 60  # types with fewer cells get more copies, up to `MOST_REPEATS` times as many
 MOST_REPEATS = 6
+FITS = 3  # their mean is free of the luck of one set of copies
 OWN_GENES = 0.3  # at least this share of the genes are the best markers in the user's cells
 SIZE_PRIOR, SMALL = 0.4, 100  # a type's prior is its number of cells, plus `SMALL`, to this power
 TEMPERATURES = np.geomspace(0.5, 4, 31).astype(np.float32)
 # With few or no held-out errors the best temperature is 0. This much log-loss for each squared log keeps it near 1.
 TEMPERATURE_PRIOR = 10
 MOST_VALUES_SIDE_BY_SIDE = 40_000_000  # a fit takes about 40 bytes for each, so larger ones run one by one
+
+_Uncalibrated = tuple[DefaultClassifier, NDArray[np.int32], dict[int, float]]
+"""The first three fields of `Fitted`."""
 
 
 def _temperature(logits: NDArray[np.float32], types: NDArray[np.intp]) -> float:
@@ -90,42 +94,45 @@ class DefaultTrainer(Trainer):
         several = {"objective": "multi:softprob", "num_class": int(sides.max()) + 1}
         return XGBOOST | (several if sides.max() > 1 else {"objective": "binary:logistic"}), sides, types
 
-    def _linear(self, examples: Examples, real: NDArray[np.intp], suggestion: Suggestion | None) -> Linear:
-        """`real` are the types of the first examples, which are no copies."""
-        recipe, described = self.recipe, describe_types(examples.levels[: len(real)], real)
-        scales = gene_scales(*described, specific=recipe.favour_specific, abundant=recipe.distrust_abundant)
-        weights, intercept = np.float32(0), (SIZE_PRIOR * np.log(np.bincount(real) + SMALL)).astype(np.float32)
-        if suggestion:
-            logits = multiply(examples.levels, padded(suggestion.weights))[:, : len(intercept)]
-            factor, offsets = best_use(logits, examples.types)
-            weights, intercept, scales = factor * suggestion.weights, intercept + offsets, scales * suggestion.reliance
-            examples = examples._replace(offsets=factor * logits + offsets)
-        slopes, offsets = fit_linear(examples, recipe.penalty, scales, self.rng)
-        return Linear(weights + slopes, intercept + offsets, *described)
+    def _augmented(self, data: Labelled) -> Labelled:
+        repeats = np.clip(FEW_CELLS // np.bincount(data.types)[data.types], 1, MOST_REPEATS)
+        return self._with_copies(data, np.arange(len(repeats)).repeat(repeats))
 
-    def _uncalibrated(self, task: Task) -> tuple[DefaultClassifier, NDArray[np.int32], dict[int, float]]:
-        recipe, real = self.recipe, task.data.types
-        suggestion = task.prior and task.prior.suggestion(task.data.cells, real)
+    def _fit_once(self, real: Labelled, scales: NDArray, suggestion: Suggestion | None) -> tuple[NDArray, NDArray]:
+        """Weights and intercepts from the cells and fresh copies of them."""
+        data = self._augmented(real)
+        examples = Examples(cell_levels(data.cells), data.types, sampling.balanced_weights(data.types, data.batches))
+        if not suggestion:
+            return fit_linear(examples, self.recipe.penalty, scales, self.rng)
+        logits = multiply(examples.levels, padded(suggestion.weights))[:, : suggestion.weights.shape[1]]
+        factor, start = best_use(logits, data.types)
+        examples = examples._replace(offsets=factor * logits + start)
+        slopes, intercept = fit_linear(examples, self.recipe.penalty, scales * suggestion.reliance, self.rng)
+        return factor * suggestion.weights + slopes, start + intercept
+
+    def _linear(self, data: Labelled, suggestion: Suggestion | None, n_fits: int) -> Linear:
+        recipe, described = self.recipe, describe_types(cell_levels(data.cells), data.types)
+        scales = gene_scales(*described, specific=recipe.favour_specific, abundant=recipe.distrust_abundant)
+        weights, intercepts = zip(*(self._fit_once(data, scales, suggestion) for _ in range(n_fits)), strict=True)
+        priors = SIZE_PRIOR * np.log(np.bincount(data.types) + SMALL, dtype=np.float32)
+        return Linear(np.mean(weights, axis=0), np.mean(intercepts, axis=0) + priors, *described)
+
+    def _uncalibrated(self, task: Task, n_fits: int) -> _Uncalibrated:
+        recipe, suggestion = self.recipe, task.prior and task.prior.suggestion(task.data.cells, task.data.types)
         if recipe.tree_weight or task.given:
             task, column_gene = self._narrowed(task, recipe.n_genes)
         else:
             places = _places(task, recipe.min_detected)
             places = _with_suggested(places, suggestion, task.data.cells) if suggestion else places
             task, column_gene = task.on_best(places, recipe.n_genes)
-        sources = np.arange(len(real)).repeat(np.clip(FEW_CELLS // np.bincount(real)[real], 1, MOST_REPEATS))
-        data = self._with_copies(task.data, sources)
-        levels = cell_levels(data.cells)
-        trees: dict[int, Trees] = {}
-        auc: dict[int, float] = {}
-        if recipe.tree_weight:
-            ranks = cell_ranks(data.cells)
-            trees, auc = self._grow(
-                task._replace(data=data),
-                lambda rows, genes: np.ascontiguousarray(marker_columns(ranks, rows, genes)[:, :-1]),
-            )
-        examples = Examples(levels, data.types, sampling.balanced_weights(data.types, data.batches))
-        linear = self._linear(examples, real, suggestion and suggestion.of(column_gene >= 0))
-        return DefaultClassifier(task.hierarchy, levels.shape[1], trees, linear, recipe.tree_weight), column_gene, auc
+        linear = self._linear(task.data, suggestion and suggestion.of(column_gene >= 0), n_fits)
+        trees, auc = self._trees(task._replace(data=self._augmented(task.data))) if recipe.tree_weight else ({}, {})
+        classifier = DefaultClassifier(task.hierarchy, len(linear.noise), trees, linear, recipe.tree_weight)
+        return classifier, column_gene, auc
+
+    def _trees(self, task: Task) -> tuple[dict[int, Trees], dict[int, float]]:
+        ranks = cell_ranks(task.data.cells)
+        return self._grow(task, lambda rows, genes: np.ascontiguousarray(marker_columns(ranks, rows, genes)[:, :-1]))
 
     def fit(self, task: Task) -> Fitted:
         """A classifier with its temperature and novelty scale."""
@@ -139,10 +146,10 @@ class DefaultTrainer(Trainer):
         threads, rngs = parallel.thread_count(self.n_jobs), self.rng.spawn(1 + len(held_out))
         at_once = min(threads, 2) if held_out and data.cells.nnz <= MOST_VALUES_SIDE_BY_SIDE else 1
 
-        def fit_one(index: int) -> tuple[DefaultClassifier, NDArray[np.int32], dict[int, float]]:
+        def fit_one(index: int) -> _Uncalibrated:
             cells = data[np.delete(np.arange(len(folds)), held_out[index - 1])] if index else data
             trainer = replace(self, rng=rngs[index], n_jobs=threads // at_once, progress=not index)
-            return trainer._uncalibrated(task._replace(data=cells))
+            return trainer._uncalibrated(task._replace(data=cells), 1 if index else FITS)
 
         (classifier, column_gene, auc), *others = parallel.run(fit_one, range(len(rngs)), n_jobs=at_once)
         if not held_out:
