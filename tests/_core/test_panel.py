@@ -61,7 +61,7 @@ def test_order_threads_and_normalising_change_nothing(cells):
     np.testing.assert_allclose(first["census_confidence"], second["census_confidence"], atol=1e-3)
 
 
-def test_cells_beyond_the_pilot_are_labelled_as_well(cells, monkeypatch):
+def test_cells_beyond_the_first_are_labelled_as_well(cells, monkeypatch):
     monkeypatch.setattr(score, "CELLS_FOR_ADAPTATION", 500)
     assert (labelled(cells)["census_cell_type"] == TRUTH).mean() > 0.85
 

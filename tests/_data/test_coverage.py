@@ -4,7 +4,7 @@ import pytest
 
 from census_sc._data.genes import identify
 from census_sc._data.genes.index import index_of
-from census_sc._data.matrix.coverage import measured_genes, too_few_genes
+from census_sc._data.matrix.coverage import Wanted, measured_genes, too_few_genes
 from census_sc._data.matrix.expression import open_expression
 
 SAMPLES = (np.arange(320) >= 160).astype(int)
@@ -69,5 +69,5 @@ def test_a_marker_of_a_type_that_a_sample_lacks_is_still_measured(counted):
     ],
 )
 def test_the_likely_reason(names, cells, reason):
-    error = too_few_genes(identify(names), pd.Index(cells), matched=1, needed=50, total=2000, species="human")
+    error = too_few_genes(identify(names), pd.Index(cells), np.array([0, -1]), Wanted(2000, "human", 50))
     assert reason in str(error) and "Only 1 of the model's 2,000 genes" in str(error)

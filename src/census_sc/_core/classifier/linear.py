@@ -18,8 +18,6 @@ MISSED_SHARE = 0.2
 LEAST_SPECIFIC = 0.02  # genes that seem alike in all types still get some weight
 WHOLE_COVERAGE = 0.85  # with this much, the other genes were more likely dropped for being off than not measured
 SMALL_PANEL, LARGE_PANEL = 0.22, 0.6  # the most coverage that each has
-UNIMPUTED = 0.5  # few genes predict the others poorly, so their own weights count this much more
-SPILL_OVER, BACKGROUND, LIKELIHOOD_WEIGHT = 0.2, 0.03, 7.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,21 +124,12 @@ def for_measured(linear: Linear, measured: NDArray[np.bool_]) -> MeasuredWeights
     length = np.float32(np.sqrt(coverage))  # of the measured levels, before they are brought to unit length
     adapted: NDArray = np.zeros_like(weights)
     adapted[measured] = (weights[measured] + passed_on) * length
-    intercept, panel = intercept.astype(np.float32), None
-    if coverage < LARGE_PANEL:
-        anchor = adapted[measured] + UNIMPUTED * weights[measured]
-        panel = Panel(measured, linear.profiles[:, measured], anchor, intercept, coverage < SMALL_PANEL)
-    if coverage < SMALL_PANEL:
-        adapted[measured] += _likelihood(linear.profiles[:, measured])
+    panel = Panel(measured, linear.profiles[:, measured], weights[measured], coverage < SMALL_PANEL)
+    if panel.is_small:
+        adapted[measured] += panel.likelihood()
         adapted, intercept = adapted / 2, intercept / 2
-    return MeasuredWeights(padded(adapted), intercept, linear.profiles * measured / length, coverage, panel)
-
-
-def _likelihood(profiles: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Genes by types: the weights of a multinomial model in which some of each cell spilled over from any other."""
-    shares = profiles / profiles.sum(axis=1, keepdims=True).clip(min=1e-12)
-    logs = np.log((1 - SPILL_OVER) * shares + SPILL_OVER * shares.mean(axis=0) + BACKGROUND / shares.shape[1])
-    return LIKELIHOOD_WEIGHT * (logs - logs.mean(axis=0)).T
+    profiles, intercept = linear.profiles * measured / length, intercept.astype(np.float32)
+    return MeasuredWeights(padded(adapted), intercept, profiles, coverage, panel if coverage < LARGE_PANEL else None)
 
 
 def zero_filled(linear: Linear, present: NDArray[np.bool_], seen: NDArray[np.bool_], n_cells: int) -> bool:

@@ -6,6 +6,7 @@ gene's probe works, and last how each type differs from the reference, as far as
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +19,27 @@ from census_sc._core.numeric.rows import reduce_rows
 from .features import cell_levels, gather
 from .routing import normalised, softmax
 
+Table = NDArray[np.float32]
+
 FEWEST_CELLS = 30
 DEEP = 200  # genes detected in a cell
-TOTAL = 50  # so few that only a cell's highest genes are damped
-SHARPEN, BACKGROUND = 1.2, 0.05  # a profile holds mean logarithms, and lacks the counts of probes that bind anywhere
-SPILL_OVER = np.array([0.05, 0.45], np.float32)[:, None, None]
+TOTAL = 50  # levels are logarithms of counts per this many, which damps only a cell's highest genes
 MOST_COUNTS = 150  # genes rise and fall together, so the evidence of many of them levels off
-COUNT_WEIGHT, LINEAR_WEIGHT = 1.4, 0.3
+SHARPEN = 1.4  # a profile holds mean logarithms, which to this power are about rates
+BACKGROUND = 0.05  # the share of counts from probes that bind anywhere
+SPILL_OVER = np.array([0.02, 0.4], np.float32)[:, None, None]  # the share of a cell's counts that are its neighbours'
+COUNT_WEIGHT, LINEAR_WEIGHT = 1.4, 0.3  # of the two kinds of evidence
+ALONE_WEIGHT = 7.0  # of the counts, as weights on levels
+LIKENESS = 0.8  # a cell's cosine with its type's profile
 ROUNDS, ROUNDS_FOR_PROBES = 10, 3
 PROBE_COUNTS = 0.3  # a probe's factor leans towards 1, by this share of the mean gene's counts
 TYPE_COUNTS = 3.0  # a type's level of a gene leans towards the reference's, by this many counts
 ABSENT = 0.1  # a type with fewer cells than this sits out the remaining rounds
-# These three calibrate the confidence, and were chosen on real cells.
+# These calibrate the confidence, and were chosen on real cells.
 SOFTENING = 0.4  # the power of a cell's odds
-NAMING = 0.24  # the weight of the evidence for a group's name
-STRAYS = 0.003  # the share of a sample that lands in any type for being a doublet or a fragment
+NAMING = 0.19  # the weight of the reference's evidence for a group's name
+DISSENT = 3  # the power of the odds of another name among a group's votes
+STRAYS = 0.003  # the share of a sample that lands in any one type for being a doublet or a fragment
 
 
 class Counts(NamedTuple):
@@ -40,8 +47,9 @@ class Counts(NamedTuple):
 
     levels: csr_array
     """Cells by the panel's genes."""
-    scale: NDArray[np.float32]
-    """A column: the factor from levels to counts, which go by the genes detected since the values may be normalised."""
+    scale: Table
+    """A column: the factor that turns a cell's levels into counts. The data may have been normalised, so a cell is
+    credited with about one count for each gene that it shows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +58,31 @@ class Panel:
 
     measured: NDArray[np.bool_]
     """For each of the model's genes."""
-    profiles: NDArray[np.float32]
+    profiles: Table
     """Types by the panel's genes."""
-    weights: NDArray[np.float32]
+    weights: Table
     """The panel's genes by types: the linear evidence, which keeps a type from drifting away from its markers."""
-    intercept: NDArray[np.float32]
     is_small: bool
+
+    @cached_property
+    def intercept(self) -> Table:
+        """Puts each type's border halfway to the mean type. The model's own suits all genes, and holds its priors."""
+        cells = LIKENESS * self.profiles / np.linalg.norm(self.profiles, axis=1, keepdims=True).clip(min=1e-12)
+        logits = cells @ self.weights
+        logits -= logits.mean(axis=1, keepdims=True)
+        return -(logits.diagonal() + logits.mean(axis=0)) / 2
+
+    @cached_property
+    def rates(self) -> Table:
+        """Types by the panel's genes: the share of a cell's counts."""
+        rates = normalised(self.profiles ** np.float32(SHARPEN) + np.float32(1e-12))
+        return normalised(rates + np.float32(BACKGROUND / rates.shape[1]))
+
+    def likelihood(self) -> Table:
+        """Genes by types: the model as linear weights, for a cell that is read without its sample."""
+        blurred = normalised(self.profiles + np.float32(1e-12))  # with the probes unknown, sharp rates would mislead
+        logs = np.log(_mixes(blurred, blurred.mean(axis=0)).mean(axis=0) + BACKGROUND / blurred.shape[1])
+        return ALONE_WEIGHT * (logs - logs.mean(axis=0)).T
 
     def read(self, chunk: csr_array, column_gene: NDArray[np.int32]) -> Counts:
         """The cells of `chunk`, whose columns hold the model's genes `column_gene`."""
@@ -75,25 +102,55 @@ class Mixture(NamedTuple):
     """A panel's model, fitted to one sample. Its arrays cover the allowed `types`."""
 
     types: NDArray[np.intp]
-    weights: NDArray[np.float32]
+    weights: Table
     """See `_weights`."""
-    offsets: NDArray[np.float32]
-    doubts: NDArray[np.float32]
+    offsets: Table
+    doubts: Table
     """Types by types: the least odds of the second, for a cell that is given the first."""
 
-    def logits(self, cells: Counts) -> NDArray[np.float32]:
+    def logits(self, cells: Counts) -> Table:
         """Cells by `types`: calibrated log odds against the best one."""
         shares = _memberships(cells, self.weights, self.offsets).sum(axis=1)
         odds = (shares / shares.max(axis=1, keepdims=True)) ** np.float32(SOFTENING)
         return np.log(np.maximum(odds, self.doubts[shares.argmax(axis=1)]))
 
 
-def _weights(linear: NDArray[np.float32], mixes: NDArray[np.float32]) -> NDArray[np.float32]:
+class _Groups(NamedTuple):
+    """Sums over each type's cells."""
+
+    sizes: Table
+    counts: Table
+    """Types by genes."""
+    own: Table
+    """The counts that did not spill over."""
+
+    def doubts(self, mixes: Table, priors: Table, votes: Table) -> Table:
+        """See `Mixture.doubts`. `mixes` are the reference's, and `votes` count each group's cells by their own labels.
+
+        However clearly a cell belongs to its group, only the reference can name that group, and its errors do not
+        average out over the cells. So types that the panel cannot tell apart stay in doubt, whatever their sizes.
+        So does a group whose cells are, each by itself, of another type: it may have drifted onto a state of that one.
+        """
+        cells = self.counts / (self.sizes[:, None] + np.float32(1e-9))
+        fits = (cells @ np.log(mixes).transpose(0, 2, 1)).max(axis=0)
+        fits = NAMING * np.sqrt(cells.sum(axis=1, keepdims=True)) * fits + priors
+        alike = np.exp(np.minimum(fits - fits.diagonal()[:, None], 0))
+        dissent = (votes / (votes.diagonal()[:, None] + 1)).clip(max=1) ** DISSENT
+        strays = STRAYS * self.sizes.mean() / (self.sizes[:, None] + 1)
+        return np.minimum(np.maximum(alike, dissent) + strays, 0.99)  # below 1, so that no label changes
+
+
+def _mixes(rates: Table, spilled: Table) -> Table:
+    """Spill-overs by types by genes: the share of a cell's counts."""
+    return (1 - SPILL_OVER) * rates + SPILL_OVER * spilled
+
+
+def _weights(linear: Table, mixes: Table) -> Table:
     """Genes by columns: a block of types for the linear evidence, and one of log shares for each spill-over."""
     return padded(np.hstack([LINEAR_WEIGHT * linear, *(COUNT_WEIGHT * np.log(mixes)).transpose(0, 2, 1)]))
 
 
-def _memberships(cells: Counts, weights: NDArray[np.float32], offsets: NDArray[np.float32]) -> NDArray[np.float32]:
+def _memberships(cells: Counts, weights: Table, offsets: Table) -> Table:
     """Cells by spill-overs by types: probabilities."""
     shape = len(cells.scale), 1 + len(SPILL_OVER), len(offsets)
     blocks = multiply(cells.levels, weights)[:, : shape[1] * shape[2]].reshape(shape)
@@ -101,56 +158,34 @@ def _memberships(cells: Counts, weights: NDArray[np.float32], offsets: NDArray[n
     return softmax(logits.reshape(shape[0], -1)).reshape(logits.shape)
 
 
-def _mixes(profiles: NDArray[np.float32], spilled: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Spill-overs by types by genes: the share of a cell's counts."""
-    return (1 - SPILL_OVER) * profiles + SPILL_OVER * spilled
+def fit_mixture(panel: Panel, cells: Counts, alone: Table, priors: Table, allowed: NDArray[np.bool_]) -> Mixture:
+    """`alone` holds each cell's own probabilities of all types, and `priors` are the types' log priors."""
+    types, by_gene, has_genes = np.flatnonzero(allowed), csr_array(cells.levels.T), cells.scale > 0
+    linear, reference, priors, alone = panel.weights[:, types], panel.rates[types], priors[types], alone[:, types]
+    same = np.eye(len(types), dtype=np.float32)
 
-
-def _doubts(pooled: NDArray, sizes: NDArray, mixes: NDArray, priors: NDArray) -> NDArray[np.float32]:
-    """`Mixture.doubts`, from each type's summed counts and the reference's `mixes`.
-
-    However clearly a cell belongs to its group, only the reference can name that group, and its errors do not average
-    out over the cells. So types that the panel cannot tell apart stay in doubt, whatever their sizes.
-    """
-    cells = pooled / (sizes[:, None] + np.float32(1e-9))
-    fits = NAMING * np.sqrt(cells.sum(axis=1, keepdims=True)) * (cells @ np.log(mixes).transpose(0, 2, 1)).max(axis=0)
-    fits += priors
-    strays = STRAYS * sizes.sum() / (sizes[:, None] + 1) / len(sizes)
-    return np.minimum(np.exp(np.minimum(fits - fits.diagonal()[:, None], 0)) + strays, 0.99).astype(np.float32)
-
-
-def fit_mixture(
-    panel: Panel, cells: Counts, start: NDArray[np.float32], priors: NDArray[np.float32], allowed: NDArray[np.bool_]
-) -> Mixture:
-    """`start` holds each cell's own probabilities of all types, and `priors` are the types' log priors."""
-    types = np.flatnonzero(allowed)
-    linear, priors = panel.weights[:, types], priors[types]
-    reference = panel.profiles[types] ** np.float32(SHARPEN) + np.float32(1e-12)
-    reference = normalised(normalised(reference) + np.float32(BACKGROUND / reference.shape[1]))
-    by_gene = csr_array(cells.levels.T)
-
-    def pool(shares: NDArray[np.float32]) -> NDArray[np.float32]:
+    def pool(shares: Table) -> Table:
         return multiply(by_gene, padded(shares * cells.scale))[:, : shares.shape[1]].T
 
-    shares = normalised(start[:, types] ** 2 + np.float32(1e-30)) * (cells.scale > 0)
-    sizes, pooled = shares.sum(axis=0), pool(shares)
-    spilled = normalised(pooled.sum(axis=0, keepdims=True) + np.float32(1e-3))
-    own, expected = pooled, _mixes(reference, spilled).mean(axis=0)
+    shares = normalised(alone**2 + np.float32(1e-30)) * has_genes
+    groups = _Groups(shares.sum(axis=0), counts := pool(shares), counts)
+    spilled = normalised(counts.sum(axis=0, keepdims=True) + np.float32(1e-3))
+    expected = _mixes(reference, spilled).mean(axis=0)
     for done in range(ROUNDS):
-        totals, seen = own.sum(axis=1, keepdims=True), own.sum(axis=0)
+        # Fit the probes, the profiles and the priors to the groups.
+        totals, seen = groups.own.sum(axis=1, keepdims=True), groups.own.sum(axis=0)
         probes = (seen + PROBE_COUNTS * seen.mean()) / (totals.T @ expected + PROBE_COUNTS * seen.mean())
-        profiles = rescaled = normalised(reference * probes)
+        rates = rescaled = normalised(reference * probes)
         if done >= ROUNDS_FOR_PROBES:
-            profiles = normalised(rescaled * (own + TYPE_COUNTS) / (totals * rescaled + TYPE_COUNTS))
-        offsets = LINEAR_WEIGHT * panel.intercept[types] + priors + np.log1p(sizes)
-        present = np.flatnonzero(sizes >= min(ABSENT, sizes.max()))
-        mixes = _mixes(profiles[present], spilled)
-        shares = _memberships(cells, _weights(linear[:, present], mixes), offsets[present])
-        shares *= cells.scale[:, :, None] > 0
-        counts = pool(shares.reshape(len(shares), -1)).reshape(mixes.shape)
-        sizes, own, pooled = np.zeros_like(sizes), np.zeros_like(own), np.zeros_like(own)
-        sizes[present], pooled[present] = shares.sum(axis=(0, 1)), counts.sum(axis=0)
-        own[present] = (counts * (1 - SPILL_OVER) / mixes).sum(axis=0) * profiles[present]
-        expected = rescaled / probes
-    doubts = _doubts(pooled, sizes, _mixes(rescaled, spilled), priors)
-    return Mixture(types, _weights(linear, _mixes(profiles, spilled)), offsets, doubts)
+            rates = normalised(rescaled * (groups.own + TYPE_COUNTS) / (totals * rescaled + TYPE_COUNTS))
+        offsets, expected = LINEAR_WEIGHT * panel.intercept[types] + priors + np.log1p(groups.sizes), rescaled / probes
+        # Share the cells out anew.
+        present = groups.sizes >= min(ABSENT, groups.sizes.max())
+        mixes = _mixes(rates[present], spilled)
+        shares = _memberships(cells, _weights(linear[:, present], mixes), offsets[present]) * has_genes[:, :, None]
+        counts, shares = pool(shares.reshape(len(shares), -1)).reshape(mixes.shape), shares.sum(axis=1)
+        own = (counts * (1 - SPILL_OVER) / mixes).sum(axis=0) * rates[present]
+        groups = _Groups._make(same[:, present] @ sums for sums in (shares.sum(axis=0), counts.sum(axis=0), own))
+    votes = same[:, present] @ (shares.T @ same[alone.argmax(axis=1)])
+    doubts = groups.doubts(_mixes(rescaled, spilled), priors, votes)
+    return Mixture(types, _weights(linear, _mixes(rates, spilled)), offsets, doubts)

@@ -1,6 +1,7 @@
 """Whether enough genes were measured: by the data as a whole, and by each sample of a merged atlas."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,13 +94,23 @@ def _relative_depth(by_sample: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
     return depth
 
 
-def too_few_genes(
-    genes: Genes, obs_names: pd.Index, *, matched: int, needed: int, total: int, species: str
-) -> ValueError:
-    """The error for data that match only `matched` of a model's `total` genes of `species`, with the likely reason."""
-    return ValueError(
-        f"Only {matched:,} of the model's {total:,} genes are in the data, and at least {needed:,} are needed. "
-        + _likely_reason(genes, obs_names, species)
+class Wanted(NamedTuple):
+    """The genes of a model."""
+
+    total: int
+    species: str
+    enough: int
+    """Half of them will do if that is fewer."""
+
+
+def too_few_genes(genes: Genes, obs_names: pd.Index, column_gene: np.ndarray, wanted: Wanted) -> str:
+    """If the columns hold too few of the `wanted` genes, a message with the likely reason. -1 stands for none."""
+    matched, needed = len(np.unique(column_gene[column_gene >= 0])), min(wanted.enough, (wanted.total + 1) // 2)
+    if matched >= needed:
+        return ""
+    return (
+        f"Only {matched:,} of the model's {wanted.total:,} genes are in the data, and at least {needed:,} are needed. "
+        + _likely_reason(genes, obs_names, wanted.species)
     )
 
 

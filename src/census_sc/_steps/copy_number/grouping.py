@@ -57,15 +57,9 @@ def open_reader(handle: Handle, expression: Expression) -> BaselineReader:
     """Match the genes, and refuse data with too few."""
     wanted = load_cancer_model().gauges.baseline.genes
     column_gene = expression.genes.match(wanted, "human")
-    if (matched := len(np.unique(column_gene[column_gene >= 0]))) < LEAST_GENES:
-        raise coverage.too_few_genes(
-            expression.genes,
-            handle.adata.obs_names,
-            matched=matched,
-            needed=LEAST_GENES,
-            total=len(wanted),
-            species="human",
-        )
+    needed = coverage.Wanted(len(wanted), "human", LEAST_GENES)
+    if problem := coverage.too_few_genes(expression.genes, handle.adata.obs_names, column_gene, needed):
+        raise ValueError(problem)
     return BaselineReader(expression, column_gene)
 
 

@@ -17,7 +17,7 @@ from census_sc._data.results.annotation import Labels
 from census_sc._steps.specimen import Specimen
 
 from .contours import Contours
-from .score import Annotator, Pilot, SpecimenFit, joined
+from .score import Annotator, FirstScores, SpecimenFit, joined
 from .site import Site
 from .stabilize import Smoother
 
@@ -69,36 +69,38 @@ def label_specimen(
     workers: Workers, how: Labelling, specimen: Specimen, restriction: Restriction
 ) -> Iterator[Site | Batch | None]:
     """Unless the stabiliser needs them all at once, the cells are labelled part by part, in little memory."""
-    annotator, is_pilot = how.annotator, how.annotator.pilot_cells(specimen, how.adaptive)
-    pilot = workers.submit(Annotator.pilot, annotator, specimen, specimen.rows[is_pilot], restriction, how.adaptive)
-    rest = specimen.rows[~is_pilot]
+    annotator, is_first = how.annotator, how.annotator.cells_to_fit(specimen, how.adaptive)
+    first = workers.submit(
+        Annotator.fit_specimen, annotator, specimen, specimen.rows[is_first], restriction, how.adaptive
+    )
+    rest = specimen.rows[~is_first]
     parts = (rest[part] for part in parallel.blocks(len(rest), CELLS_PER_TASK))
     if isinstance(how.stabilizer, Smoother) and how.stabilizer.is_by_cell(is_published=annotator.model.published):
-        yield from chain.from_iterable(workers.results(workers.submit(_label_rows, how, pilot, rows) for rows in parts))
-        scored = [pilot]
+        yield from chain.from_iterable(workers.results(workers.submit(_label_rows, how, first, rows) for rows in parts))
+        scored = [first]
     else:
-        scored = [pilot, *(workers.submit(_score_rows, annotator, pilot, rows) for rows in parts)]
+        scored = [first, *(workers.submit(_score_rows, annotator, first, rows) for rows in parts)]
     if how.draws_contours:
         yield from _finish(how, *map(workers.result, scored))
     else:
         yield from workers.result(workers.submit(_finish, how, *scored))
 
 
-def _label_rows(how: Labelling, pilot: Pilot, rows: NDArray[np.intp]) -> list[Batch | None]:
-    return how.annotator.score_rows(pilot.fit, rows, partial(how.finish, pilot.fit))
+def _label_rows(how: Labelling, first: FirstScores, rows: NDArray[np.intp]) -> list[Batch | None]:
+    return how.annotator.score_rows(first.fit, rows, partial(how.finish, first.fit))
 
 
-def _score_rows(annotator: Annotator, pilot: Pilot, rows: NDArray[np.intp]) -> list[Any]:
-    return annotator.score_rows(pilot.fit, rows, lambda *scored: scored)
+def _score_rows(annotator: Annotator, first: FirstScores, rows: NDArray[np.intp]) -> list[Any]:
+    return annotator.score_rows(first.fit, rows, lambda *scored: scored)
 
 
-def _finish(how: Labelling, pilot: Pilot, *others: list[Any]) -> list[Site | Batch | None]:
-    """Stabilise the pilot cells, together with any `others` that were scored."""
-    parts = [(pilot.scores, pilot.rows)] * bool(pilot.scores) + [chunk for chunks in others for chunk in chunks]
+def _finish(how: Labelling, first: FirstScores, *others: list[Any]) -> list[Site | Batch | None]:
+    """Stabilise the cells that were scored first, together with any `others` that were scored."""
+    parts = [(first.scores, first.rows)] * bool(first.scores) + [chunk for chunks in others for chunk in chunks]
     if not parts:
-        return [pilot.fit.site]
+        return [first.fit.site]
     scores, rows = joined([scores for scores, _ in parts]), np.concatenate([rows for _, rows in parts])
     if others:
         order = np.argsort(rows)
         scores, rows = Scores._make([column[order] for column in scores]), rows[order]
-    return [pilot.fit.site, how.finish(pilot.fit, scores, rows)]
+    return [first.fit.site, how.finish(first.fit, scores, rows)]

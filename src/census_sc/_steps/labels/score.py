@@ -28,7 +28,7 @@ CELLS_FOR_ADAPTATION = 8000
 
 
 class SpecimenFit(NamedTuple):
-    """How a sample's cells are scored, as its pilot cells showed. It holds no model, so it is cheap to send."""
+    """How a sample's cells are scored, as the first of them showed. It holds no model, so it is cheap to send."""
 
     column_gene: NDArray[np.int32]
     restriction: Restriction
@@ -42,12 +42,12 @@ class SpecimenFit(NamedTuple):
     """On a panel, this takes the place of the adaptation."""
 
 
-class Pilot(NamedTuple):
+class FirstScores(NamedTuple):
     """The cells of a sample that are scored first, and what they showed."""
 
     rows: NDArray[np.intp]
     scores: Scores | None
-    """`None` if no pilot cells were needed."""
+    """`None` if no cells had to be scored first."""
     fit: SpecimenFit
 
 
@@ -71,17 +71,9 @@ class Annotator:
         return self._checked(self.expression.genes.match(self.model.genes, self.model.species))
 
     def _checked(self, column_gene: NDArray[np.int32], sample: str = "") -> Scorer:
-        total, matched = len(self.model.genes), len(np.unique(column_gene[column_gene >= 0]))
-        if matched < (needed := min(ENOUGH_GENES, (total + 1) // 2)):
-            error = coverage.too_few_genes(
-                self.expression.genes,
-                self.obs_names,
-                matched=matched,
-                needed=needed,
-                total=total,
-                species=self.model.species,
-            )
-            raise ValueError(f"Sample {sample!r}: {error}") if sample else error
+        wanted = coverage.Wanted(len(self.model.genes), self.model.species, ENOUGH_GENES)
+        if problem := coverage.too_few_genes(self.expression.genes, self.obs_names, column_gene, wanted):
+            raise ValueError(f"Sample {sample!r}: {problem}" if sample else problem)
         return self.model.classifier.scorer(column_gene)
 
     def scorer_for(self, specimen: Specimen) -> Scorer:
@@ -94,7 +86,7 @@ class Annotator:
             return self.scorer
         return self._checked(np.where(seen[column_gene], column_gene, -1), specimen.name)
 
-    def pilot_cells(self, specimen: Specimen, adaptive: bool) -> NDArray[np.bool_]:
+    def cells_to_fit(self, specimen: Specimen, adaptive: bool) -> NDArray[np.bool_]:
         """Which cells show what the sample is like. A hash of the barcodes picks them, so their order is no matter."""
         if len(specimen.rows) <= CELLS_FOR_ADAPTATION or not (adaptive or self.model.organs):
             return np.full(len(specimen.rows), len(specimen.rows) <= CELLS_FOR_ADAPTATION)
@@ -103,34 +95,28 @@ class Annotator:
         chosen[np.argpartition(hashes, CELLS_FOR_ADAPTATION)[:CELLS_FOR_ADAPTATION]] = True
         return chosen
 
-    def pilot(self, specimen: Specimen, rows: NDArray[np.intp], restriction: Restriction, adaptive: bool) -> Pilot:
-        """Score the pilot cells. If `adaptive`, they also say how the sample's logits are to be read."""
+    def fit_specimen(
+        self, specimen: Specimen, rows: NDArray[np.intp], restriction: Restriction, adaptive: bool
+    ) -> FirstScores:
+        """Score the cells `rows`. If `adaptive`, they also say how the sample's other cells are to be read."""
         scorer = self.scorer_for(specimen)
-        fit, gains = SpecimenFit(scorer.column_gene, restriction), None
+        fit = SpecimenFit(scorer.column_gene, restriction)
         if not len(rows):
-            return Pilot(rows, None, fit)
+            return FirstScores(rows, None, fit)
         evidence = joined(self._each_chunk(rows, lambda chunk, _: scorer.evidence(chunk)))
         has_genes = evidence.trust > 0
         if self.model.organs:
             fit = fit._replace(site=find_site(self.model, softmax(evidence.calibrated[has_genes]), specimen.organs))
         if adaptive and fit.site and not specimen.organs:
             fit = fit._replace(priors=fit.site.priors)
-        if adaptive and (panel := scorer.panel):
+        if not (adaptive and scorer.expected and has_genes.any()):
+            return FirstScores(rows, _scores(scorer, fit, evidence, None), fit)
+        fit = fit._replace(shortfall=shared_shortfall(evidence.shortfall[has_genes]))
+        if panel := scorer.panel:
             cells = panel.read(vstack(self._each_chunk(rows, lambda chunk, _: chunk), "csr"), fit.column_gene)
             if panel.suits(cells):
-                start = _scores(scorer, fit, evidence, None).types
-                priors = restriction.priors if fit.priors is None else restriction.priors + fit.priors
-                mixture = fit_mixture(panel, cells, start, priors, restriction.allowed)
-                fit = fit._replace(mixture=mixture, shortfall=shared_shortfall(evidence.shortfall[has_genes]))
-                return Pilot(rows, _panel_scores(scorer, fit, evidence, cells), fit)
-        if adaptive and scorer.expected and has_genes.any():
-            logits = restriction(evidence.logits)[0] + (0 if fit.priors is None else fit.priors)
-            adaptation, gains = adapt(evidence, logits, *scorer.expected) or (None, None)
-            fit = fit._replace(adaptation=adaptation, shortfall=shared_shortfall(evidence.shortfall[has_genes]))
-        scores = _scores(scorer, fit, evidence, gains)
-        if fit.adaptation:
-            fit = fit._replace(adaptation=fit.adaptation.consult_neighbors(evidence, scores.types))
-        return Pilot(rows, scores, fit)
+                return FirstScores(rows, *_with_mixture(scorer, fit, evidence, cells))
+        return FirstScores(rows, *_with_adaptation(scorer, fit, evidence))
 
     def score_rows(
         self, fit: SpecimenFit, rows: NDArray[np.intp], finish: Callable[[Scores, NDArray[np.intp]], Any]
@@ -153,12 +139,28 @@ class Annotator:
 
     def score(self, specimen: Specimen, allowed: NDArray[np.bool_], *, adaptive: bool = False) -> Scores:
         """Score all of a sample's cells at once: each by itself, unless `adaptive`."""
-        scores = self.pilot(specimen, specimen.rows, Restriction(self.model.hierarchy, allowed), adaptive).scores
+        scores = self.fit_specimen(specimen, specimen.rows, Restriction(self.model.hierarchy, allowed), adaptive).scores
         assert scores is not None
         return scores
 
     def _each_chunk(self, rows: NDArray[np.intp], work: Callable[[csr_array, slice], Any]) -> list[Any]:
         return [part for _, part in self.expression.map(work, rows=rows, n_jobs=self.n_jobs)]
+
+
+def _with_adaptation(scorer: Scorer, fit: SpecimenFit, evidence: Evidence) -> tuple[Scores, SpecimenFit]:
+    assert scorer.expected
+    logits = fit.restriction(evidence.logits)[0] + (0 if fit.priors is None else fit.priors)
+    adaptation, gains = adapt(evidence, logits, *scorer.expected) or (None, None)
+    scores = _scores(scorer, fit._replace(adaptation=adaptation), evidence, gains)
+    return scores, fit._replace(adaptation=adaptation and adaptation.consult_neighbors(evidence, scores.types))
+
+
+def _with_mixture(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts) -> tuple[Scores, SpecimenFit]:
+    assert scorer.panel
+    priors = fit.restriction.priors if fit.priors is None else fit.restriction.priors + fit.priors
+    alone = _scores(scorer, fit, evidence, None).types
+    fit = fit._replace(mixture=fit_mixture(scorer.panel, cells, alone, priors, fit.restriction.allowed))
+    return _panel_scores(scorer, fit, evidence, cells), fit
 
 
 def _scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, gains: NDArray[np.float32] | None) -> Scores:
@@ -173,6 +175,7 @@ def _scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, gains: NDArray
 def _panel_scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts) -> Scores:
     """The mixture's logits replace the cells' own. They hold the priors already, and allow for few genes."""
     assert fit.mixture
+    # Gains that cancel the cells' own logits leave those to say only whether a cell is of a ruled-out type.
     gains = -fit.restriction(evidence.logits)[0] * fit.restriction.allowed
     gains[:, fit.mixture.types] += fit.mixture.logits(cells)
     return _scores(scorer, fit._replace(priors=None), evidence._replace(trust=np.sign(evidence.trust)), gains)
