@@ -5,9 +5,10 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score
 
 import census_sc as cs
+from census_sc._core.numeric.rows import group_sums
 from census_sc._core.quality.damage import is_damaged
 from census_sc._core.quality.doublets import Shrunk, find_doublets
-from census_sc._core.quality.modules import slot_shares, type_sums
+from census_sc._core.quality.modules import slot_shares
 from census_sc._core.quality.nearness import Landmarks
 
 
@@ -123,7 +124,7 @@ def test_kernels_agree_with_numpy(simulated_query):
     np.testing.assert_allclose(
         slot_shares(counts, slots), counts @ np.eye(12)[slots] / counts.sum(axis=1)[:, None], 1e-5
     )
-    np.testing.assert_allclose(type_sums(counts, types, 3), (types == np.arange(3)[:, None]) @ counts)
+    np.testing.assert_allclose(group_sums(counts, types, 3), (types == np.arange(3)[:, None]) @ counts)
     points, weights = rng.standard_normal((600, 3), np.float32), rng.random(300, np.float32)
     expected = (1 + ((points[:, None] - points[:300]) ** 2).sum(axis=2)) ** -5 @ weights
     np.testing.assert_allclose(Landmarks(points[:300]).density(points, weights), expected, 1e-3)
