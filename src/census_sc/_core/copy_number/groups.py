@@ -12,6 +12,7 @@ from scipy.spatial.distance import pdist
 from census_sc._core.numeric.components import sparse_axes, variable_genes
 from census_sc._core.numeric.jit import kernel
 from census_sc._core.numeric.product import multiply
+from census_sc._core.numeric.rows import assemble
 
 VARIABLE_GENES, COMPONENTS = 2000, 32
 DEPTH = 3000
@@ -91,7 +92,9 @@ def _unit(points: np.ndarray) -> np.ndarray:
 
 
 def _closeness(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return points @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2
+    closeness = points @ centres.T
+    closeness -= np.einsum("ij,ij->i", centres, centres) / 2
+    return closeness
 
 
 def _gene_weights(counts: csr_array, usable: np.ndarray) -> np.ndarray:
@@ -123,7 +126,7 @@ def _scaled(counts: csr_array, scale: np.ndarray) -> csr_array:
     values, indices = np.empty(counts.nnz + 1, np.float32), np.empty(counts.nnz + 1, np.int32)
     indptr = np.zeros(len(counts.indptr), np.int32)
     _fill_scaled(counts.indptr, counts.indices, counts.data, column, scale[scale > 0], (indptr, indices, values))
-    return csr_array((values[: indptr[-1]], indices[: indptr[-1]], indptr), shape=(counts.shape[0], column.max() + 1))
+    return assemble(values[: indptr[-1]], indices[: indptr[-1]], indptr, int(column.max()) + 1)
 
 
 @kernel
@@ -133,7 +136,7 @@ def _fill_scaled(
     ends, columns, values = out
     for cell in range(len(indptr) - 1):
         start = stop = ends[cell]
-        for j in range(indptr[cell], indptr[cell + 1]):  # no branch, since the processor could not predict it
+        for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):  # no branch, which would be unpredictable
             own = column[np.uint32(genes[j])]
             columns[np.uint32(stop)], values[np.uint32(stop)] = own, data[j]
             stop += own >= 0
@@ -141,7 +144,9 @@ def _fill_scaled(
         for j in range(start, stop):
             values[j] = np.sqrt(values[j]) * scale[np.uint32(columns[j])]
             squares += values[j] * values[j]
-        values[start:stop] *= 1 / np.sqrt(squares)
+        factor = 1 / np.sqrt(squares)
+        for j in range(start, stop):
+            values[j] *= factor
 
 
 def _kmeans(points: np.ndarray, k: int) -> np.ndarray:
@@ -150,11 +155,11 @@ def _kmeans(points: np.ndarray, k: int) -> np.ndarray:
     scikit-learn's takes a second to import, and its sums depend on the number of threads.
     """
     points = points[np.argsort(points[:, -1])]
-    chosen, gaps = [], np.full(len(points), 4.0)
+    chosen, gaps, columns = [], np.full(len(points), 4, np.float32), points.T.copy()
     for draws in _noise(1000)[:k, :SEEDS_TRIED]:
-        total = np.cumsum(gaps + 1e-9)
+        total = np.cumsum(gaps + np.float64(1e-9))
         tried = np.searchsorted(total, draws * total[-1])
-        left = np.minimum(gaps, np.maximum(2 - 2 * points[tried] @ points.T, 0))
+        left = np.minimum(gaps, np.maximum(2 - 2 * points[tried] @ columns, 0))
         best = left.sum(axis=1).argmin()
         chosen.append(tried[best])
         gaps = left[best]
@@ -162,6 +167,15 @@ def _kmeans(points: np.ndarray, k: int) -> np.ndarray:
     for _ in range(ROUNDS):
         if np.array_equal(nearest := _closeness(points, centres).argmax(axis=1), before):
             break
-        members, before = (np.unique(nearest)[:, None] == nearest).astype(np.float32), nearest
-        centres = members @ points / members.sum(axis=1, keepdims=True)
+        sizes, before = np.bincount(nearest), nearest
+        centres = _sums(points, nearest, len(sizes))[sizes > 0] / sizes[sizes > 0, None].astype(np.float32)
     return centres
+
+
+@kernel
+def _sums(points: np.ndarray, cluster: np.ndarray, n_clusters: int) -> np.ndarray:
+    sums = np.zeros((n_clusters, points.shape[1]), np.float32)
+    for point, own in enumerate(cluster):
+        for axis in range(points.shape[1]):
+            sums[own, axis] += points[point, axis]
+    return sums

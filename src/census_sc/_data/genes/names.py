@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -88,11 +89,9 @@ class Genes:
             index = index_of(species)
             for key in sorted(key for key in folded if key in index.former and key not in index.current):
                 position.setdefault(index.former[key], folded[key])
-        found = [
-            position.get(symbol, folded.get(key, -1)) if symbol else -1
-            for symbol, key in zip(symbols, fold_all(symbols), strict=True)
-        ]
-        return np.array(found, dtype=np.int32)
+        by_case = np.fromiter(map(folded.get, fold_all(symbols), repeat(-1)), np.int32, len(symbols))
+        exact = np.fromiter(map(position.get, symbols, repeat(-1)), np.int32, len(symbols))
+        return np.where(self.symbols == "", np.int32(-1), np.where(exact < 0, by_case, exact))
 
 
 def identify(names: Iterable[object], *, is_gene: np.ndarray | None = None, genomes: Sequence[str] = ()) -> Genes:
