@@ -14,7 +14,7 @@ PERCENTILES = 100
 
 
 def gather(cells: csr_array, column_gene: NDArray[np.int32], n_genes: int) -> csr_array:
-    """The non-zero values of the columns that have a gene (not -1). The columns of one gene are added up."""
+    """The values of the columns that have a gene (not -1). The columns of one gene are added up."""
     size = cells.indptr[-1] - cells.indptr[0] + 1
     values, genes, indptr = np.empty(size, np.float32), np.empty(size, np.int32), np.zeros(len(cells.indptr), np.int64)
     _gather(cells.indptr, cells.indices, cells.data, column_gene, n_genes, (indptr, genes, values))
@@ -35,14 +35,14 @@ def _gather(indptr: NDArray, columns: NDArray, data: NDArray, column_gene: NDArr
         free = np.uint64(ends[cell])  # unsigned indices spare numba's check for negative ones
         for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
             gene, value = codes[np.uint32(columns[j])], data[j]
-            if gene < -1 and value != 0:
+            if gene < -1:
                 gene = np.int32(-2 - gene)
                 if place[gene] >= ends[cell]:
                     values[place[gene]] += value
                     continue
                 place[gene] = free
             genes[free], values[free] = gene, value
-            free += np.uint64((gene >= 0) & (value != 0))  # no branch, since the processor could not predict it
+            free += np.uint64(gene >= 0)  # no branch, since the processor could not predict it
         ends[cell + 1] = free
 
 

@@ -80,6 +80,7 @@ class Slot:
             return chunk
         chunk = gather(chunk, self.kept, len(self.kept))
         if not _all_positive(chunk):
+            chunk.eliminate_zeros()
             self._refuse_bad_values(chunk)
         return chunk
 
