@@ -49,11 +49,12 @@ class Windows:
         return (levels - usual).astype(np.float32)
 
     @cached_property
-    def _pieces(self) -> tuple[NDArray[np.uint32], ...]:
+    def _pieces(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32]]:
         """The windows' ends cut the genome into pieces. The piece of each gene, and each window's first and stop."""
         edges = np.union1d(self.first, self.stop)
         of_gene = np.searchsorted(edges, np.arange(len(self.blocks.of_gene)), "right") - 1
-        return tuple(own.astype(np.uint32) for own in (of_gene, *edges.searchsorted([self.first, self.stop])))
+        first, stop = edges.searchsorted([self.first, self.stop]).astype(np.uint32)
+        return of_gene.astype(np.uint32), first, stop
 
     def read(self, counts: csr_array) -> NDArray[np.float32]:
         """Cells by windows: the square roots of the values, so that no gene dominates, in units of a detected gene."""
