@@ -91,6 +91,7 @@ def test_two_cancers_in_one_sample_keep_their_own_types(some, alter):
     cs.tl.annotate(both, cancer=True)
     found = pd.crosstab(both.obs["patient"], both.obs["census_cancer_type"]).idxmax(axis=1)
     assert found.to_dict() == {"P": "pancreatic adenocarcinoma", "B": "breast carcinoma"}
+    assert both.obs.groupby("patient", observed=True)["census_cell_of_origin"].nunique().tolist() == [1, 1]
 
 
 def test_genes_that_a_merge_filled_with_zeros_do_not_count_as_off():

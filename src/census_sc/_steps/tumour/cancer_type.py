@@ -101,7 +101,8 @@ class CancerTyper:
         roots = np.sqrt(model.probabilities(evidence, prior))
         for own in tumours.spans:
             kin = (roots[own] @ roots[own].T >= AGREEING) * tumours.sizes[own]
-            evidence[own] = kin @ evidence[own] / kin.sum(axis=1, keepdims=True)
+            kin = kin / kin.sum(axis=1, keepdims=True)
+            evidence[own], shares[own] = kin @ evidence[own], kin @ shares[own]
         chances = model.probabilities(evidence, prior)
         return Typed(chances, chances[:, model.profile_types] * shares, (chances * local).sum(axis=1))
 
