@@ -28,6 +28,7 @@ from .trees import Trees
 XGBOOST = {"max_depth": 3, "eta": 0.25, "colsample_bytree": 0.3, "max_bin": 16, "min_child_weight": 1}
 FEW_CELLS = 60  # types with fewer cells get more copies, up to `MOST_REPEATS` times as many
 MOST_REPEATS = 6
+COPY_WEIGHT = 1 / 3  # against 1 for a real cell
 FITS = 3  # their mean is free of the luck of one set of copies
 OWN_GENES = 0.3  # at least this share of the genes are the best markers in the user's cells
 SIZE_PRIOR, SMALL = 0.4, 100  # a type's prior is its number of cells, plus `SMALL`, to this power
@@ -101,7 +102,9 @@ class DefaultTrainer(Trainer):
     def _fit_once(self, real: Labelled, scales: NDArray, suggestion: Suggestion | None) -> tuple[NDArray, NDArray]:
         """Weights and intercepts from the cells and fresh copies of them."""
         data = self._augmented(real)
-        examples = Examples(cell_levels(data.cells), data.types, sampling.balanced_weights(data.types, data.batches))
+        weights = sampling.balanced_weights(data.types, data.batches)
+        weights[len(real.types) :] *= COPY_WEIGHT
+        examples = Examples(cell_levels(data.cells), data.types, weights / np.bincount(data.types, weights)[data.types])
         if not suggestion:
             return fit_linear(examples, self.recipe.penalty, scales, self.rng)
         logits = multiply(examples.levels, padded(suggestion.weights))[:, : suggestion.weights.shape[1]]

@@ -38,7 +38,7 @@ class Recipe:
 
     thinned_copies: int = 1
     """Copies of each cell, drawn anew with fewer counts."""
-    ambient: float = 0.5
+    ambient: float = 0.2
     """The most counts of another cell that such a copy gains, as a share of its own."""
     sparsity: float = 0.5
     """The share of values, from 0 to 0.99, dropped from one more copy of each cell. 0 makes no such copy."""
