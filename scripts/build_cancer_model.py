@@ -20,7 +20,7 @@ from census_sc._core.malignancy.model import CancerModel, Gauges
 from census_sc.models._cancer import PATH, named_arrays
 
 DATA = Path(os.environ.get("CENSUS_SC_DATA", Path(__file__).resolve().parents[2] / "shared")) / "data"
-VERSION, SEED = "1.0", 0
+VERSION, SEED = "1.1", 0
 FOLDS, SPECIMENS, ASSORTMENTS = 4, 8000, 800
 LEAST_DETECTED = 0.5  # a profile that shows fewer of its genes is too noisy to draw cells from
 TISSUE = {
@@ -67,8 +67,8 @@ def build_gauges(sources: Sources, used: pd.Series) -> Built:
     whole = sources.profiles.take(used & ~obs["partial"])
     is_normal = ~whole.obs["cancer"].to_numpy()
     baseline = normal.fit_baseline(whole.take(is_normal), DATA / "genes/human_cytobands_grch38.tsv.gz")
-    mixtures, found = normal.fit_profiles(baseline, whole.values)
-    shifts, plain = fit_shifts(baseline, whole, found, sources.bulk)
+    mixtures, found, switches = normal.fit_profiles(baseline, whole.values)
+    shifts, plain = fit_shifts(baseline, whole, switches, sources.bulk)
     spread = (baseline.factors**2).sum(axis=1) + baseline.variance
     sequencer, named = (
         Sequencer(baseline, spread, np.random.default_rng(SEED)),

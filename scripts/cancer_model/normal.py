@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.cluster import KMeans
 
 from census_sc._core.copy_number import dosage
-from census_sc._core.copy_number.baseline import FLOOR, Baseline, Residuals, fit_normal
+from census_sc._core.copy_number.baseline import FLOOR, Baseline, NormalFit, Residuals, fit_normal
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS, directions
 from census_sc._core.malignancy.signs import Karyotypes, NormalTypes, arm_levels
 from census_sc._data import genes
@@ -95,17 +95,18 @@ def _with_regions(baseline: Baseline, normal: Residuals, weights: np.ndarray) ->
     return replace(baseline, drift=(drift / drift[block].std(axis=0))[block].astype(np.float32))
 
 
-def fit_profiles(baseline: Baseline, values: pd.DataFrame) -> tuple[np.ndarray, Residuals]:
+def fit_profiles(baseline: Baseline, values: pd.DataFrame) -> NormalFit:
     """The mixtures and residuals of whole profiles; a gene that one did not measure has no weight."""
     linear = on_one_scale(values).to_numpy(np.float32)
     measured = np.isfinite(linear)
     mixtures = np.zeros((len(linear), FACTORS), np.float32)
-    found = Residuals(*np.zeros((2, *linear.shape), np.float32))
+    damped, switches, weights = np.zeros((3, *linear.shape), np.float32)
     for rows in pd.Series(measured.sum(axis=1)).groupby(measured.sum(axis=1)).indices.values():
         own = measured[rows].all(axis=0)
-        mixtures[rows], part = fit_normal(baseline.take(own), DEEP * linear[rows][:, own])
-        found.values[np.ix_(rows, own)], found.weights[np.ix_(rows, own)] = part.values, part.weights
-    return mixtures, found
+        mixtures[rows], part, bounded = fit_normal(baseline.take(own), DEEP * linear[rows][:, own])
+        at = np.ix_(rows, own)
+        damped[at], switches[at], weights[at] = part.values, bounded.values, part.weights
+    return NormalFit(mixtures, Residuals(damped, weights), Residuals(switches, weights))
 
 
 def fit_types(baseline: Baseline, mixtures: np.ndarray, normal: Residuals, seed: int) -> NormalTypes:

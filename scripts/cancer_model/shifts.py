@@ -46,6 +46,7 @@ CANCERS = {
 }
 CELL_CYCLE = ["MKI67", "TOP2A", "CDK1", "RRM2", "TYMS", "UBE2C", "BIRC5", "PCNA", "MCM4"]
 CELL_CYCLE_CORRELATION = 0.45
+COMMON = 0.7  # the weight of what cell lines and single tumours share, which are few and partly adapted to the dish
 SHARPNESS = 10  # how firmly a group's likeness to a tissue says which cancer it could be
 
 
@@ -83,31 +84,41 @@ def _common_shift(profiles: Profiles, found: Residuals) -> np.ndarray:
     return np.mean(shifts, axis=0)
 
 
-def fit_shifts(baseline: Baseline, profiles: Profiles, found: Residuals, bulk: Bulk) -> tuple[Shifts, np.ndarray]:
-    """The shifts to measure along, and the plain ones that simulated tumours follow. The last is for other cancers."""
-    is_normal = ~profiles.obs["cancer"].to_numpy()
-    (tumour_mixtures, tumours), (tissue_mixtures, tissues) = (fit_profiles(baseline, table) for table in bulk)
-    partner = bulk.tissues.index.get_indexer([tissue for tissue, _, _ in CANCERS.values()])
-    weights = tumours.weights * tissues.weights[partner] / (tumours.weights + tissues.weights[partner] + 1e-9)
-    own = (tumours.values - tissues.values[partner]) * weights / (weights + 1)
-    # Half of what all the types share is put down to the collections' different pipelines, and single cells add to it.
-    plain = np.vstack([own, own.mean(axis=0)]) - own.mean(axis=0) / 2 + 1.5 * _common_shift(profiles, found)
-    # Every cell line divides, and so do many normal cells.
-    logs = np.log(profiles.values[is_normal] + FLOOR)
-    plain[:, logs.corrwith(logs[CELL_CYCLE].mean(axis=1)) > CELL_CYCLE_CORRELATION] = 0
-
-    # As in a linear discriminant, a shift loses whatever normal profiles also vary along.
-    normal = found.take(is_normal).joined(tissues)
+def _unlike(shifts: np.ndarray, normal: Residuals) -> np.ndarray:
+    """As in a linear discriminant, the shifts less whatever the `normal` profiles also vary along."""
     scale = np.sqrt(normal.weights.mean(axis=0) + 1e-3)
     rows = normal.weights * normal.values / scale
     products = rows @ rows.T
     products += np.diag(products).mean() * np.eye(len(rows), dtype=np.float32)
-    values = plain - np.linalg.solve(products, rows @ (plain * scale).T).T @ rows / scale
+    return shifts - np.linalg.solve(products, rows @ (shifts * scale).T).T @ rows / scale
+
+
+def fit_shifts(baseline: Baseline, profiles: Profiles, found: Residuals, bulk: Bulk) -> tuple[Shifts, np.ndarray]:
+    """The shifts to measure along, and the plain ones that simulated tumours follow. The last is for other cancers."""
+    is_normal = ~profiles.obs["cancer"].to_numpy()
+    (tumour_mixtures, _, tumours), (tissue_mixtures, _, tissues) = (fit_profiles(baseline, table) for table in bulk)
+    partner = bulk.tissues.index.get_indexer([tissue for tissue, _, _ in CANCERS.values()])
+    weights = tumours.weights * tissues.weights[partner] / (tumours.weights + tissues.weights[partner] + 1e-9)
+    own = (tumours.values - tissues.values[partner]) * weights / (weights + 1)
+    # What all the types share may come from the collections' different pipelines, so single cells give that part.
+    plain = np.vstack([own, own.mean(axis=0)]) - own.mean(axis=0) + COMMON * _common_shift(profiles, found)
+    # Every cell line divides, and so do many normal cells.
+    logs = np.log(profiles.values[is_normal] + FLOOR)
+    plain[:, logs.corrwith(logs[CELL_CYCLE].mean(axis=1)) > CELL_CYCLE_CORRELATION] = 0
+
+    _, organs, arising = zip(*CANCERS.values(), strict=True)
+    is_carcinoma = np.array([*arising, ""]) == "epithelial"
+    is_epithelium = is_normal & (profiles.obs["kind"] == "epithelial").to_numpy()
+    values = np.where(
+        is_carcinoma[:, None],
+        _unlike(plain, found.take(is_epithelium).joined(tissues)),
+        _unlike(plain, found.take(is_normal).joined(tissues)),
+    )
+    scale = np.sqrt(found.weights.mean(axis=0))
     lengths = np.linalg.norm(values * scale, axis=1, keepdims=True)
     values *= np.median(lengths) / lengths  # so that normal cells scatter as much along each
 
     mixtures = tumour_mixtures + tissue_mixtures[partner]
-    _, organs, arising = zip(*CANCERS.values(), strict=True)
     kinds = np.array(arising)[:, None] == np.array(KINDS)
     shifts = Shifts(
         values.astype(np.float32),

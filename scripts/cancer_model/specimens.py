@@ -20,13 +20,15 @@ from .shifts import CANCERS
 
 # The chance that a kind of cell is the tumour, in a specimen that holds it and no tumour of a kind listed before.
 TUMOUR_CHANCES = {
-    **{"epithelial": 0.4, "other": 0.5, "neural": 0.45, "stromal": 0.25, "germ": 0.15, "muscle": 0.03},
-    **{"myeloid precursor": 0.1, "lymphoid precursor": 0.1, "plasma": 0.06, "B": 0.06},
+    **{"epithelial": 0.5, "other": 0.5, "neural": 0.45, "stromal": 0.25, "germ": 0.15, "muscle": 0.03},
+    **{"myeloid precursor": 0.3, "lymphoid precursor": 0.2, "plasma": 0.06, "B": 0.06},
     **{"T": 0.004, "myeloid": 0.004, "endothelial": 0.004},
 }
 SHIFT, SHIFT_SPREAD = 0.7, 0.22  # gives what the reference's tumours and cell lines show when they are held out
-PLAIN = 0.25  # the share of tumours that express genes as their normal type does
-REACTIVE = (0.3, 0.55)  # the share of specimens, without a tumour and with one
+DIPLOID = 0.12  # the share of tumours with no gain or loss, beyond TCGA's, which has few early ones
+PLAIN = 0.12  # the share of tumours that express genes as their normal type does
+REACTIVE = (0.2, 0.5)  # the share of specimens, without a tumour and with one
+REACH = (0.5, 0.7)  # the most of a cancer's way that they go
 
 
 def malignant_shares() -> np.ndarray:
@@ -78,7 +80,7 @@ class Sequencer:
         )
         n_cells[odd] = rng.integers(1, 7, odd.sum())
         for group in np.flatnonzero(rng.random(len(rates)) < 0.2):  # clusters are seldom pure
-            other, share = rng.integers(len(rates)), self.between(0.01, 0.2)
+            other, share = rng.integers(len(rates)), self.between(0.01, 0.5)
             rates[group] += share * (rates[other] - rates[group])
             malignant[group] += share * (malignant[other] - malignant[group])
         soup = np.average(rates, weights=n_cells * (1 + rng.choice([0, 10]) * malignant).astype("f"), axis=0)
@@ -91,7 +93,7 @@ class Sequencer:
         depth = self.between(400, 8000) * rng.lognormal(0, 0.4, len(rates))
         noise = rng.standard_normal((len(rates), len(genes)), np.float32) * np.sqrt(0.01 + 0.4 / n_cells[:, None])
         # Single cells have regional quirks, and so have some types and platforms.
-        quirks = self.between(0.001, 0.015) / n_cells + self.between(1e-4, 4e-3) * (rng.random(len(rates)) < 0.05)
+        quirks = self.between(0.001, 0.015) / n_cells + self.between(2e-4, 8e-3) * (rng.random(len(rates)) < 0.06)
         quirks += odd * self.between(0.001, 0.05)  # and a few normal cells are aneuploid
         noise *= np.sqrt(regulated := np.maximum(self.spread[genes] / self.spread.mean(), 1))
         noise += self._waves(len(rates))[:, genes] * np.sqrt(quirks[:, None] * regulated)
@@ -127,9 +129,9 @@ class Sequencer:
         merit = rng.lognormal(0, 0.6, len(mean)) * (mean > 1e-12)
         if how == "variable":
             merit *= rates.var(axis=0) / (mean + 1e-4) ** 1.5 + 1e-6
-        elif how == "markers":
+        if how != "random":
             merit *= self.spread
-        count = int(self.between(*{"random": (300, 7000), "variable": (200, 4000), "markers": (150, 1500)}[how]))
+        count = int(self.between(*{"random": (300, 7000), "variable": (400, 4000), "markers": (150, 1500)}[how]))
         genes = np.sort(np.argsort(-merit)[:count])
         if how != "markers":
             return genes, 1
@@ -177,18 +179,18 @@ class Tissues:
             types = np.append(types, host)
         likely = self.cancers.chances(np.eye(len(KINDS))[[KINDS.index(kind[host])]], self.mixtures[[host]], ())[0]
         code = rng.choice(len(likely), p=likely / likely.sum())
-        malignant = np.tile(values[host], (rng.integers(1, 6) if tumour else 0, 1))
+        malignant = np.tile(values[host], (rng.choice([1, 1, 2, 3, 5]) if tumour else 0, 1))
         if tumour and not cancer[first]:
             malignant = (values[host] + FLOOR / 3) * np.exp(self._tumour(code, len(malignant)))
         n_groups = len(malignant)
         # Inflamed and regenerating tissue goes some of a cancer's way.
-        reactive = rng.uniform(0, 0.7 * SHIFT) * (rng.random() < REACTIVE[bool(tumour)]) * (kind[types] == kind[host])
-        reactive *= rng.uniform(0.5, 1.1, len(types))
+        reactive = rng.uniform(0, REACH[bool(tumour)] * SHIFT) * (rng.random() < REACTIVE[bool(tumour)])
+        reactive = reactive * (kind[types] == kind[host]) * np.minimum(rng.uniform(0, 2, len(types)), 1)
         parts = np.repeat(np.arange(len(types)), rng.choice([1, 2, 3], len(types), p=[0.55, 0.25, 0.2]))
-        reactive = reactive[parts] * rng.uniform(0.7, 1.3, len(parts)) + rng.normal(0, 0.06, len(parts))
+        reactive = reactive[parts] * rng.uniform(0.6, 1.2, len(parts)) + rng.normal(0, 0.06, len(parts))
         normal = values[types[parts]] * np.exp(np.outer(reactive, self.shifts[code]))
         # Sorted cells, and those of specimens that were run together, carry the RNA of a tumour that is not there.
-        soup = values[host] * np.exp(self._patient(code)) if rng.random() < 0.05 else None
+        soup = values[host] * np.exp(self._patient(code) + self._shift(code)) if rng.random() < 0.05 else None
         return self.sequencer.read(
             _Groups(
                 np.vstack([normal, malignant], dtype="f"),
@@ -203,18 +205,22 @@ class Tissues:
         """Groups by genes: the log ratio to the normal type, in one patient's subclones or in several patients."""
         rng = self.sequencer.rng
         if rng.random() < 0.8:
-            return self._patient(code) + rng.choice([0, 0.3], (n_groups, 1)) * self._patient(code)
-        patients = np.array([self._patient(code) for _ in range(n_groups + 3)])
+            own = rng.choice([0, 0, 0.3, 0.6], (n_groups, 1)) * self._patient(code)
+            # Some of a tumour's cells are better differentiated than the rest.
+            kept = np.where(rng.random((n_groups, 1)) < 0.3, rng.random((n_groups, 1)), 1)
+            return self._patient(code) + own + kept * self._shift(code)
+        patients = np.array([self._patient(code) + self._shift(code) for _ in range(n_groups + 3)])
         # Patients with few cells share a group, in which their patterns blur.
         blends = rng.dirichlet(np.ones(len(patients)), len(patients))
         blurred = rng.random((len(patients), 1)) < rng.choice([0, 0.4, 1])
         return (np.where(blurred, blends, np.eye(len(patients))) @ patients)[: n_groups + rng.integers(4)]
 
     def _patient(self, code: int) -> np.ndarray:
-        """A TCGA tumour's gains and losses, its cancer's shift, and changes of its own."""
+        """A TCGA tumour's gains and losses, and changes of its own."""
         rng, spread = self.sequencer.rng, self.sequencer.spread
         fitting = np.flatnonzero(self.calls.index == [*CANCERS, ""][code].split("_")[0])
         calls = self.calls.to_numpy()[rng.choice(fitting if len(fitting) else len(self.calls))]
+        calls = calls if rng.random() > DIPLOID else np.zeros_like(calls)
         step = rng.choice([0.5, 0.3], p=[0.65, 0.35])  # less after the genome has doubled
         copies = np.ones(len(spread), np.float32)
         for genes, call in zip(self._arms, calls, strict=True):
@@ -227,9 +233,14 @@ class Tissues:
             copies[start : start + rng.integers(30, 250)] *= 1 + step * rng.choice([-1, 1])
         # Genes that differ most between types follow their regulation more than their copies.
         response = rng.uniform(0.85, 1.35) / (1 + (spread / spread.mean()) ** 2 / 3)
-        shift = self.shifts[code if rng.random() < 0.9 else rng.integers(len(self.shifts))] * (rng.random() > PLAIN)
         own = rng.standard_normal(len(copies), np.float32) * rng.uniform(0.1, 0.4) * np.sqrt(spread / spread.mean())
-        return response * np.log(copies) + max(rng.normal(SHIFT, SHIFT_SPREAD), 0) * shift + own
+        return response * np.log(copies) + own
+
+    def _shift(self, code: int) -> np.ndarray:
+        """How far one tumour goes its cancer's way, or now and then another's."""
+        rng = self.sequencer.rng
+        shift = self.shifts[code if rng.random() < 0.9 else rng.integers(len(self.shifts))]
+        return (rng.random() > PLAIN) * max(rng.normal(SHIFT, SHIFT_SPREAD), 0) * shift
 
     @cached_property
     def _arms(self) -> list[np.ndarray]:

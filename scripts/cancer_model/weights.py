@@ -8,29 +8,32 @@ from scipy.special import expit, log_expit
 from sklearn.linear_model import LogisticRegression
 
 from census_sc._core.malignancy import odds
-from census_sc._core.malignancy.context import Context, alone, together
+from census_sc._core.malignancy.context import Context, alone, tempered, together
 from census_sc._core.malignancy.kinds import KINDS, KindClassifier, features
 from census_sc._core.malignancy.model import Judge
-from census_sc._core.malignancy.signs import Karyotypes, Signs
+from census_sc._core.malignancy.signs import Karyotypes, Pairs, Signs
 
 Table = TypeVar("Table", Signs, Context)
 
 # Where the search starts. It is held there faintly, so that a weight with no effect stays put.
 START = (
-    odds.PriorWeights(0, 0, 0, 0, 0),
+    odds.PriorWeights(0, 0, 0, 0, 0, 2),
     odds.CopyNumberWeights(
-        0.1, 0.03, 0.1, 5e-4, 2e-3, 0.2, 1, 4, 0.006, 0.005, 0.4, 0.4, 3, 0.4, 3, 0.25, 0.15, 0.4, 0.5, 1
+        0.1, 0.03, 0.1, 5e-4, 2e-3, 0.2, 1, 4, 0.006, 0.005, 0.4, 0.4, 3, 10, 0.4, 3, 1, 0.25, 0.15, 0.4, 0.5, 1
     ),
-    odds.ExpressionWeights(0.05, 0.05, 0.04, 0.1, 2, 0.7, 1, 0.3, 0.2, 0.1, 0.05, 0.2, 0.1, 0.3, 0.5, 0.5, 6),
+    odds.ExpressionWeights(0.05, 0.08, 0.7, 1, 1, 1, 0.25, 0.12, 0.5, 0.15, 0.05, 0.01),
 )
 PULL, STEP, ROUNDS = 4, 0.01, 10
+# Which terms are added up. Each kind of evidence must also be right without the other. Otherwise the few diploid
+# tumours would be all that the weights of expression are learnt from.
+VIEWS = np.array([[1, 1, 1], [1, 1, 0], [1, 0, 1]])
 
 
 class Measured(NamedTuple):
     """A simulated specimen as the gauges saw it, and the share of each group's cells that is malignant."""
 
     signs: Signs
-    covariance: np.ndarray
+    pairs: Pairs
     malignant: np.ndarray
 
 
@@ -64,16 +67,19 @@ def fit_scales(signs: Signs, context: Context, malignant: np.ndarray) -> odds.Sc
         return function(named(*weights(point, which).tolist()), signs, context)
 
     def cost(point: np.ndarray) -> float:
-        log_odds, away = sum(term(point, which).astype(float) for which in range(len(START))), point - start
-        return PULL * away @ away / 2 - malignant @ log_expit(log_odds) - (1 - malignant) @ log_expit(-log_odds)
+        log_odds, away = VIEWS @ [term(point, which) for which in range(len(START))], point - start
+        return PULL * away @ away / 2 - (log_expit(log_odds) - (1 - malignant) * log_odds).sum()
 
     point = start
     for _ in range(ROUNDS):  # Fisher scoring; each weight enters one term, so only that is computed again for it
         terms, steps = [term(point, which) for which in range(len(START))], STEP * np.eye(len(point))
         slopes = np.array([term(point + step, i) - terms[i] for step, i in zip(steps, owner, strict=True)]) / STEP
-        chance = expit(sum(terms))
-        information = (slopes * chance * (1 - chance)) @ slopes.T + 2 * PULL * np.eye(len(point))
-        step = np.linalg.solve(information, slopes @ (chance - malignant) + PULL * (point - start))
+        information, gradient = 2 * PULL * np.eye(len(point)), PULL * (point - start)
+        for view, chance in zip(VIEWS, expit(VIEWS @ terms), strict=True):
+            own = slopes * view[owner, None]
+            information += (own * chance * (1 - chance)) @ own.T
+            gradient += own @ (chance - malignant)
+        step = np.linalg.solve(information, gradient)
         point = min((point - size * step for size in (1, 0.5, 0.2, 0)), key=cost)
     return odds.Scales(*(weights(point, which).astype(np.float32) for which in range(len(START))))
 
@@ -84,7 +90,7 @@ def fit_judge(specimens: Sequence[Measured], karyotypes: Karyotypes) -> Judge:
     contexts = [alone(one.signs, karyotypes) for one in specimens]
     first = fit_scales(signs, stacked(contexts), malignant)
     contexts = [
-        together(one.signs, karyotypes, one.covariance, first.weigh(one.signs, context))
+        together(one.signs, karyotypes, one.pairs, tempered(first.weigh(one.signs, context), one.signs, one.pairs))
         for one, context in zip(specimens, contexts, strict=True)
     ]
     return Judge(first, fit_scales(signs, stacked(contexts), malignant))

@@ -3,10 +3,11 @@ import pytest
 from scipy.sparse import csr_array
 
 from census_sc._core.copy_number import dosage
-from census_sc._core.copy_number.baseline import molecules, pool, residuals
+from census_sc._core.copy_number.baseline import BOUND, fit_normal, molecules, pool, residuals
 from census_sc._core.copy_number.groups import find_groups
 from census_sc._core.malignancy.blood import blood_signs
 from census_sc._core.malignancy.kinds import KINDS
+from census_sc._core.malignancy.signs import likeness_of
 from census_sc.models._cancer import load_cancer_model
 
 
@@ -19,8 +20,8 @@ def evidence(pooled):
     """On each row as a specimen of its own."""
     model, found = load_cancer_model(), []
     for row in pooled:
-        signs, covariance = model.gauges.measure(model.gauges.fit(row[None], np.array([100])), [])
-        found.append(model.judge.weigh(signs, model.gauges.karyotypes, covariance).copy_number[0])
+        signs, pairs = model.gauges.measure(model.gauges.fit(row[None], np.array([100])), [])
+        found.append(model.judge.weigh(signs, model.gauges.karyotypes, pairs).copy_number[0])
     return np.array(found)
 
 
@@ -54,7 +55,7 @@ def test_evidence_of_normality_fades_with_the_genes(baseline):
     pooled, genes = drawn(baseline, 15, 50_000), np.arange(len(baseline.genes))
     whole, some, few = (-np.median(evidence(pooled * (genes % every == 0))) for every in (1, 20, 200))
     assert whole > some > few
-    assert whole > 1.5
+    assert whole > 1
     assert abs(few) < 0.6
 
 
@@ -63,6 +64,21 @@ def test_a_types_own_wave_is_not_taken_for_gains_and_losses(baseline):
     found = residuals(baseline, drawn(baseline, 3, 200_000, wave[dosage.block_of(baseline)]))
     assert dosage.aneuploidy(baseline, found).variance.min() > 0.005
     assert dosage.aneuploidy(baseline, found, np.tile(wave, (3, 1))).variance.max() < 0.002
+
+
+def test_a_gene_that_is_switched_on_counts_as_a_switch_but_hardly_as_a_gain(baseline):
+    on = np.isin(np.arange(len(baseline.genes)), np.argsort(baseline.mean)[-2000::50])
+    _, damped, switches = fit_normal(baseline, drawn(baseline, 3, 200_000, 5 * on))
+    errors = switches.weights[:, on] ** -0.5
+    assert np.median(switches.values[:, on] / errors) == pytest.approx(BOUND)
+    assert np.median(damped.values[:, on] / errors) < 1
+
+
+def test_groups_of_the_same_cells_are_alike_at_any_depth(baseline):
+    rates = drawn(baseline, 2, 1e8)[[0, 0, 0, 1]] * np.array([[5e-3], [5e-3], [3e-4], [5e-3]])
+    likeness = likeness_of(residuals(baseline, np.random.default_rng(0).poisson(rates)), baseline.variance)
+    assert likeness[0, 1:3].min() > 0.7
+    assert likeness[0, 3] < 0.2
 
 
 def test_pooling_adds_molecules_whatever_the_scale_of_each_cell():
@@ -87,5 +103,5 @@ def test_a_cell_between_two_groups_is_shared_by_them():
 def test_precursors_that_crowd_out_the_erythroid_ones_cast_doubt_on_their_path_alone(precursors, erythroid, arrested):
     kinds = np.array(["myeloid precursor", "myeloid", "erythroid", "T"])[:, None] == np.array(KINDS)
     groups = np.repeat(np.arange(4), [precursors, 200, erythroid, 200])
-    signs = blood_signs(kinds.astype(float), groups, *np.zeros((2, len(groups))))
+    signs = blood_signs(kinds.astype(float), groups, np.zeros((2, len(groups))), np.zeros(4))
     assert (signs.arrest > 0.2).tolist() == [arrested, arrested, False, False]

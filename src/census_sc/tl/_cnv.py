@@ -17,7 +17,7 @@ from census_sc._data.results.stored import open_result
 from census_sc._steps.copy_number.grouping import group_specimen, open_reader
 from census_sc._steps.copy_number.profiles import fill_profiles, genome_blocks
 from census_sc._steps.quality.barcodes import empty_droplets
-from census_sc._steps.specimen import as_list, split_rows
+from census_sc._steps.specimen import Sites, as_list, find_specimens
 
 
 def cnv(
@@ -95,11 +95,11 @@ def cnv(
     profiles = np.zeros((expression.n_cells, len(windows.first)), np.float32)
     scores, n_reference = np.full(expression.n_cells, np.nan, np.float32), 0
     with one_blas_thread():
-        for barcodes in split_rows(handle, as_list(sample_key) + as_list(stated.get("organ_key"))).values():
-            if len(rows := barcodes[is_cell[barcodes]]):
-                cells = group_specimen(reader, rows, n_jobs)
-                scores[rows], is_reference = fill_profiles(cells, named[rows], windows, profiles, n_jobs)
-                n_reference += int(is_reference.sum())
+        sites = Sites(sample_key, organ_key=stated.get("organ_key"))
+        for specimen in find_specimens(handle, expression, sites, n_jobs, is_cell):
+            cells, rows = group_specimen(reader, specimen, n_jobs), specimen.rows
+            scores[rows], is_reference = fill_profiles(cells, named[rows], windows, profiles, n_jobs)
+            n_reference += int(is_reference.sum())
     scores[~profiles.any(axis=1)] = np.nan
     n_genes, n_unplaced = int((reader.column_gene >= 0).sum()), _without_position(expression)
     logger.info(

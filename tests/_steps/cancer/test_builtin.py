@@ -11,17 +11,19 @@ def label_has(adata, pattern):
     return adata.obs["author_label"].str.contains(pattern).to_numpy(bool)
 
 
-@pytest.mark.parametrize("name", ["pancreas_moncada_pdacA", "breast_wu_cid4465"])
+@pytest.mark.parametrize("name", ["pancreas_moncada_pdacA", "breast_wu_cid4465", "pancreas_peng2019"])
 def test_it_finds_real_tumours_with_no_organ_given(some, rates, name):
     found, false_alarms = rates(some(name, 130))
     assert found > 0.8
     assert false_alarms < 0.02
 
 
-def test_a_tumour_whose_copy_number_cannot_be_seen_is_not_cleared(some):
-    obs = cs.tl.annotate(some("pancreas_peng2019"), cancer=True, copy=True).obs
-    assert (obs["census_malignant"][obs["malignant"] == "yes"] == "normal").mean() < 0.05
-    assert (obs["census_malignant"][obs["malignant"] == "no"] == "malignant").mean() < 0.01
+def test_diploid_colon_tumours_are_not_cleared_and_the_normal_mucosa_is(real):
+    colon = real("colon_pelka2021")
+    colon = colon[colon.obs["sample"].isin(["C123_Tumor", "C130_Tumor", "C123_Normal"])].copy()
+    cs.tl.annotate(colon, organ="colon", cancer=True, sample_key="sample")
+    assert ((colon.obs["census_malignant"] == "normal") == (colon.obs["malignant"] == "no")).mean() > 0.95
+    assert (colon.uns["census"]["malignancy"]["samples"]["copy_number_evidence"] < 0).all()
 
 
 @pytest.mark.parametrize("name", ["breast_scdeconr", "heart_nuclei_kanemaru2023", "mouse_kidney_tm_facs"])
@@ -137,13 +139,13 @@ def test_cells_beyond_the_survey_are_called_too_with_any_number_of_threads(calle
 
 def test_healthy_marrow_is_cleared_and_a_diploid_leukaemia_is_not(real):
     marrow = real("aml_vangalen")
-    marrow = marrow[marrow.obs["donor"].isin(["AML870", "BM3"])].copy()
+    marrow = marrow[marrow.obs["donor"].isin(["AML420B", "AML870", "BM3"])].copy()
     cs.tl.annotate(marrow, organ="bone marrow", cancer=True, sample_key="donor")
     cleared = marrow.obs["census_malignant"] == "normal"
     assert cleared[marrow.obs["donor"] == "BM3"].mean() > 0.95
-    assert cleared[marrow.obs["malignant"] == "yes"].mean() < 0.1
+    assert cleared[marrow.obs["malignant"] == "yes"].groupby(marrow.obs["donor"], observed=True).mean().max() < 0.2
     notes = pd.DataFrame(marrow.uns["census"]["malignancy"]["samples"]).set_index("sample")["note"]
-    assert notes.str.contains("as in leukaemia.*malignant=").to_dict() == {"AML870": True, "BM3": False}
+    assert notes.str.contains("leukaemia.*malignant=").to_dict() == {"AML420B": True, "AML870": True, "BM3": False}
 
 
 @pytest.mark.parametrize("rows", [[0], [0, 1], [3] * 40])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import census_sc as cs
+from census_sc._steps.copy_number import grouping
 from census_sc.models._cancer import load_cancer_model
 
 
@@ -44,7 +45,10 @@ def test_each_of_several_tumours_in_one_matrix_is_found_and_the_log_points_to_th
     assert "sample_key=" not in capsys.readouterr().err
 
 
-def test_seed_order_and_columns_of_zeros_have_no_say(tumour):
+@pytest.mark.parametrize("surveyed", [400, 250])
+def test_seed_order_and_columns_of_zeros_have_no_say(tumour, monkeypatch, surveyed):
+    monkeypatch.setattr(grouping, "SURVEYED_CELLS", surveyed)
+
     def scores(adata, **options):
         return cs.tl.annotate(adata, cancer=True, copy=True, **options).obs["census_malignant_score"][tumour.obs_names]
 
@@ -52,6 +56,15 @@ def test_seed_order_and_columns_of_zeros_have_no_say(tumour):
     padded = ad.concat([part, tumour[:0]], join="outer")
     shuffled = padded[rng.permutation(part.n_obs)][:, rng.permutation(padded.n_vars)].copy()
     np.testing.assert_allclose(scores(shuffled, rng=5), scores(part), atol=0.02)
+
+
+@pytest.mark.parametrize("n_depths", [1, 300, 100_000])
+def test_the_survey_is_bounded_and_fair(n_depths):
+    depths = np.random.default_rng(1).integers(n_depths, size=50_000).astype(np.float32)
+    surveyed = grouping.survey(depths)
+    assert 0.95 * grouping.SURVEYED_CELLS < len(surveyed) <= grouping.SURVEYED_CELLS
+    assert surveyed.mean() == pytest.approx(len(depths) / 2, rel=0.05)
+    assert depths[surveyed].mean() == pytest.approx(depths.mean(), rel=0.15)
 
 
 def test_the_type_model_has_no_say(tumour):

@@ -6,7 +6,7 @@ imitate a gained or lost chromosome arm, which therefore stays in the residuals.
 """
 
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +16,7 @@ from census_sc._core.numeric.rows import reduce_rows, spread, with_values
 
 FLOOR = 0.03  # profiles are log(counts per 10,000 + FLOOR): below it, silent genes and ambient RNA look the same
 TAIL_DEGREES = 4  # of Student's t, so that a few genes switched on or off move nothing
+BOUND = 3  # standard errors; beyond that a gene is plainly switched on or off, and going further says no more
 LINEAR_BELOW = 3.0  # counts; a residual is linear below this and logarithmic above, which keeps it unbiased
 RIDGE = 3.0  # how firmly the mixture is held to that of an average cell, which matters on small panels
 # These trade time against how closely the fit converges.
@@ -65,6 +66,15 @@ class Residuals:
         return type(self)(np.vstack([self.values, other.values]), np.vstack([self.weights, other.weights]))
 
 
+class NormalFit(NamedTuple):
+    """Groups of cells beside the normal expression that fits each best."""
+
+    mixtures: np.ndarray
+    residuals: Residuals
+    switches: Residuals
+    """The same with outliers only cut at `BOUND`. They say nothing of copy number, but much of what a cell is."""
+
+
 def _units(counts: csr_array) -> np.ndarray:
     """The value of one molecule in each cell. Most detected genes have one or two, so the geometric mean is near it."""
     logs = reduce_rows(with_values(counts, np.log(counts.data)), np.add, np.float32)
@@ -95,10 +105,10 @@ def _add_scaled(
 
 def residuals(baseline: Baseline, pooled: np.ndarray) -> Residuals:
     """How far each row of `pooled` departs from the normal expression that fits it best."""
-    return fit_normal(baseline, pooled)[1]
+    return fit_normal(baseline, pooled).residuals
 
 
-def fit_normal(baseline: Baseline, pooled: np.ndarray) -> tuple[np.ndarray, Residuals]:
+def fit_normal(baseline: Baseline, pooled: np.ndarray) -> NormalFit:
     """Each row's mixture of the factors and its residuals, by robust Poisson-lognormal regression."""
     pooled, centre = pooled.astype(np.float32, copy=False), baseline.mean.mean()
     depth = np.maximum(_trimmed_sum(pooled), 1) / _trimmed_sum(np.exp(baseline.mean)[None]) / 1.5
@@ -107,7 +117,7 @@ def fit_normal(baseline: Baseline, pooled: np.ndarray) -> tuple[np.ndarray, Resi
     mixture = _mixtures(baseline.take(genes), pooled.take(genes, axis=1), depth, centre)
     fitted = mixture[:, 2:] @ baseline.factors.T
     fitted += baseline.mean + mixture[:, :1] + mixture[:, 1:2] * (baseline.mean - centre)
-    return mixture[:, 2:], _departures(pooled, fitted, depth, mixture, baseline.variance)
+    return NormalFit(mixture[:, 2:], *_departures(pooled, fitted, depth, mixture, baseline.variance))
 
 
 def _mixtures(baseline: Baseline, pooled: np.ndarray, depth: np.ndarray, centre: float) -> np.ndarray:
@@ -120,7 +130,7 @@ def _mixtures(baseline: Baseline, pooled: np.ndarray, depth: np.ndarray, centre:
     mixture = np.linalg.solve((design.T * start) @ design + np.diag(ridge), ((start * logs) @ design).T).T
     fitted, stride = mean + mixture @ design.T, -(-len(mean) // CURVATURE_GENES)
     for step in range(ROUNDS):
-        found = _departures(pooled, fitted, depth, mixture, variance)
+        found, _ = _departures(pooled, fitted, depth, mixture, variance)
         if step == 0:
             some = design[::stride] * np.sqrt(stride * found.weights[:, ::stride, None])
             inverse = np.linalg.inv(some.transpose(0, 2, 1) @ some + np.diag(ridge))
@@ -137,8 +147,8 @@ def _mixtures(baseline: Baseline, pooled: np.ndarray, depth: np.ndarray, centre:
 
 def _departures(
     pooled: np.ndarray, fitted: np.ndarray, depth: np.ndarray, mixture: np.ndarray, variance: np.ndarray
-) -> Residuals:
-    """In place where possible, since this is most of the work on a small sample."""
+) -> tuple[Residuals, Residuals]:
+    """The residuals and the switches. In place where possible, since this is most of the work on a small sample."""
     expected = np.exp(np.clip(fitted, -12, 12))
     expected *= depth
     padded = expected + LINEAR_BELOW
@@ -146,11 +156,12 @@ def _departures(
     values /= padded
     np.log(values, out=values)
     _damp(values, expected, variance, padded)
-    return Residuals(values, padded)
+    return Residuals(values, padded), Residuals(expected, padded)
 
 
 @kernel
 def _damp(values: np.ndarray, expected: np.ndarray, variance: np.ndarray, weights: np.ndarray) -> None:
+    """Turns the `values` into the residuals, and `expected` into the switches."""
     linear, degrees, one = np.float32(LINEAR_BELOW), np.float32(TAIL_DEGREES), np.float32(1)
     for row in range(len(values)):
         own, counts, precision = values[row], expected[row], weights[row]
@@ -158,6 +169,8 @@ def _damp(values: np.ndarray, expected: np.ndarray, variance: np.ndarray, weight
             value = own[gene] * (counts[gene] + linear) / counts[gene]
             precision[gene] = weight = counts[gene] / (variance[gene] * counts[gene] + one)
             own[gene] = value * (degrees + one) / (degrees + value * value * weight)
+            bound = np.float32(BOUND) / np.sqrt(weight)
+            counts[gene] = min(max(value, -bound), bound)
 
 
 def _trimmed_sum(values: np.ndarray) -> np.ndarray:

@@ -13,10 +13,10 @@ from .dosage import CHROMOSOMES, PLACES, Aneuploidy, block_of
 from .groups import Placed
 
 STRETCH = 25  # blocks
-LEAST_PART = 4  # cells
+LEAST_PART = 1  # cells
 LEAST_EXCESS = 0.5  # of the variance along a karyotype, over that in any other direction
-STANDARD_ERRORS = 4
-MOST_SHARED = 0.4  # beyond this the two parts are one tumour, in cells of different depth or subclones
+STANDARD_ERRORS = 3
+MOST_SHARED = 0.5  # beyond this the two parts are one tumour, in cells of different depth or subclones
 
 _N_STRETCHES = CHROMOSOMES * PLACES // STRETCH
 

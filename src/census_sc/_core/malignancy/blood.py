@@ -28,6 +28,8 @@ class BloodSigns(NamedTuple):
 
     light_chain: np.ndarray
     arrest: np.ndarray
+    blasts: np.ndarray
+    """That many precursors express genes as a leukaemia does."""
 
 
 def _log_chance(count: np.ndarray, total: np.ndarray, share: float) -> np.ndarray:
@@ -36,17 +38,21 @@ def _log_chance(count: np.ndarray, total: np.ndarray, share: float) -> np.ndarra
     return betaln(count + own, total - count + other) - betaln(own, other)
 
 
-def _taken_over(count: np.ndarray, total: np.ndarray, usual: float, sample_share: np.ndarray) -> np.ndarray:
-    """The probability that a clone makes up the `count`. Before counting, it grows with the population's size."""
-    ratio = _log_chance(count, total, CLONE_SHARE) - _log_chance(count, total, usual)
+def _clonal(ratio: np.ndarray, sample_share: np.ndarray) -> np.ndarray:
+    """The probability of a clone, given a log likelihood `ratio`. Before that, it grows with the population's size."""
     return expit(logit(sample_share / 2 + 1e-9) + ratio) * (sample_share >= LEAST_SHARE)
 
 
-def blood_signs(kinds: np.ndarray, groups: np.ndarray, kappa: np.ndarray, lambda_: np.ndarray) -> BloodSigns:
-    """From each group's `kinds`, and each cell's group and counts of the two light chains."""
+def _taken_over(count: np.ndarray, total: np.ndarray, usual: float, sample_share: np.ndarray) -> np.ndarray:
+    """The probability that a clone makes up the `count`."""
+    return _clonal(_log_chance(count, total, CLONE_SHARE) - _log_chance(count, total, usual), sample_share)
+
+
+def blood_signs(kinds: np.ndarray, groups: np.ndarray, chains: np.ndarray, expression: np.ndarray) -> BloodSigns:
+    """From each group's `kinds` and `expression` evidence, and each cell's group and counts of kappa and lambda."""
     n_cells = np.bincount(groups)
     secreting = share_of(kinds, "B", "plasma")
-    votes = np.array([np.bincount(groups, a > OUTWEIGHS * b) for a, b in ((kappa, lambda_), (lambda_, kappa))])
+    votes = np.array([np.bincount(groups, a > OUTWEIGHS * b) for a, b in (chains, chains[::-1])])
     # A group is counted by itself, and with all its kin, since a clone may fall into many small groups.
     kin = (secreting > 0.5) & (kinds.argmax(axis=1)[:, None] == kinds.argmax(axis=1))
     votes, share = np.stack([votes, votes @ kin.T], axis=1), np.stack([n_cells, kin @ n_cells]) / len(groups)
@@ -61,4 +67,5 @@ def blood_signs(kinds: np.ndarray, groups: np.ndarray, kappa: np.ndarray, lambda
         count = share_of(counts, path)
         chance = _taken_over(count, share_of(counts, path, "erythroid"), USUAL_PRECURSORS, count / len(groups))
         arrested = np.maximum(arrested, chance * share_of(kinds, *_PATHS, mature))
-    return BloodSigns(MALIGNANT_SHARE * restricted * secreting, MALIGNANT_SHARE * arrested)
+    blasts = _clonal(expression, n_cells / len(groups)) * (share_of(kinds, *_PATHS) > 0.5)
+    return BloodSigns(*MALIGNANT_SHARE * np.array([restricted * secreting, arrested, blasts]))

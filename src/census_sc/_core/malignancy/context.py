@@ -6,8 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from .calls import MALIGNANT_FROM
-from .kinds import same_lineage
-from .signs import Karyotypes, Signs
+from .signs import Karyotypes, Pairs, Signs
+
+ALIKE = 0.75  # the likeness of groups of the same cells; those of different cells seldom pass 0.6
+LIKENESS_POWER = 8  # so that a group at 0.6 has a sixth of the say
 
 
 class Context(NamedTuple):
@@ -16,25 +18,26 @@ class Context(NamedTuple):
     same_kind: np.ndarray
     other_kind: np.ndarray
     has_clone: np.ndarray
-    clone_of_lineage: np.ndarray
-    """The probability that it has a clone, and is of that one's lineage."""
+    clone_of_kind: np.ndarray
+    """The probability that it has a clone, and is of that one's kind."""
     several: np.ndarray
     """From 0 for one tumour towards 1 for many unrelated ones, as in a matrix of several patients."""
-    clone_shift: np.ndarray
     copy: np.ndarray
     """The share of the clone's pattern that the group shows, with its variance in `copy_noise`."""
     copy_noise: np.ndarray
     own_variance: np.ndarray
     """Of the gains and losses that the clone's do not explain; `own_arms` is their log likelihood ratio."""
     own_arms: np.ndarray
+    led: np.ndarray
+    """The probability that a surer group of its kind is malignant. Such groups have the `leader_shift`."""
+    leader_shift: np.ndarray
     kin: np.ndarray
     """The probability that the groups of its kind that are most like it are normal. They have the `kin_shift`."""
-    kin_likeness: np.ndarray
     kin_shift: np.ndarray
     kin_noise: np.ndarray
 
 
-class Evidence(NamedTuple):
+class Odds(NamedTuple):
     """For each group, the prior log odds and the log likelihood ratios."""
 
     prior: np.ndarray
@@ -50,19 +53,18 @@ class Evidence(NamedTuple):
 def alone(signs: Signs, karyotypes: Karyotypes) -> Context:
     """The context of groups of whose specimens nothing is known."""
     nothing = dict.fromkeys(Context._fields, np.zeros_like(signs.variance))
-    nothing |= dict.fromkeys(("clone_shift", "kin_shift", "kin_noise"), np.zeros_like(signs.shift[:, :1]))
+    nothing |= dict.fromkeys(("leader_shift", "kin_shift", "kin_noise"), np.zeros_like(signs.shift[:, :1]))
     arms = karyotypes.log_ratio(signs.arms, signs.arm_noise)
     return Context(**nothing)._replace(copy_noise=np.ones_like(arms), own_variance=signs.variance, own_arms=arms)
 
 
-def together(signs: Signs, karyotypes: Karyotypes, covariance: np.ndarray, first: Evidence) -> Context:
-    """The context of one specimen's groups, given the `first` weighing and the covariance of their copy numbers."""
-    groups, kinship, malignant = np.arange(len(covariance)), signs.kinds @ signs.kinds.T, expit(first.log_odds)
-    others = groups[:, None] != groups
+def together(signs: Signs, karyotypes: Karyotypes, pairs: Pairs, first: Odds) -> Context:
+    """The context of one specimen's groups, given the `first` weighing."""
+    groups, malignant, covariance = np.arange(len(pairs.kinship)), expit(first.log_odds), pairs.covariance
+    others, kinship = groups[:, None] != groups, pairs.kinship
     # A malignant group with gains or losses is a clone, and may explain the pattern of a weaker group.
-    strength = signs.variance - 2 * signs.error
-    is_clone = (malignant >= MALIGNANT_FROM) & (strength > 0)
-    stronger = is_clone & (strength * malignant > (strength * malignant)[:, None])
+    is_clone = (malignant >= MALIGNANT_FROM) & (signs.strength > 0)
+    stronger = is_clone & (signs.strength * malignant > (signs.strength * malignant)[:, None])
     variance = np.where(is_clone, signs.variance, 1)
     clone = np.where(stronger, covariance / np.sqrt(variance), -np.inf).argmax(axis=1)
     has_clone = stronger.any(axis=1)
@@ -74,24 +76,42 @@ def together(signs: Signs, karyotypes: Karyotypes, covariance: np.ndarray, first
     arms = signs.arms - explained * signs.arms[clone]
     arm_noise = signs.arm_noise + explained**2 * (signs.arm_noise[clone] + variance[clone, None] / 4)
 
+    leading = (first.log_odds > first.log_odds[:, None]) * malignant * kinship
     # Kin are the other groups of its kind that are normal, and above all those that resemble it.
     normal = others * kinship * (1 - malignant) * signs.n_cells / (signs.n_cells + 1)
-    likeness = (1 + signs.directions @ signs.directions.T) / 2
-    shares = normal**2 * likeness**8 / signs.shift_noise.mean(axis=1)
-    shares /= shares.sum(axis=1, keepdims=True) + 1e-30
+    shares = _shares(normal**2 * (1 + pairs.likeness) ** LIKENESS_POWER / signs.shift_noise.mean(axis=1))
     return Context(
         same_kind=(others * malignant * kinship).max(axis=1),
         other_kind=(others * malignant * (1 - kinship)).max(axis=1),
         has_clone=has_clone,
-        clone_of_lineage=has_clone * same_lineage(signs.kinds, signs.kinds[clone]),
-        several=np.full(len(groups), -np.expm1(-((distinct - 1) ** 2))),
-        clone_shift=signs.shift[clone],
+        clone_of_kind=has_clone * kinship[groups, clone],
+        several=np.full(len(groups), -np.expm1(-((distinct - 1) ** 2) / 4)),
         copy=copy,
         copy_noise=(signs.error + signs.error[clone]) / variance[clone],
         own_variance=signs.variance - explained[:, 0] ** 2 * variance[clone],
         own_arms=karyotypes.log_ratio(arms, arm_noise),
+        led=leading.max(axis=1),
+        leader_shift=_shares(leading**LIKENESS_POWER) @ signs.shift,
         kin=(shares * normal).sum(axis=1),
-        kin_likeness=np.minimum((shares * likeness).sum(axis=1), 1),
         kin_shift=shares @ signs.shift,
         kin_noise=shares**2 @ signs.shift_noise,
     )
+
+
+def tempered(evidence: Odds, signs: Signs, pairs: Pairs) -> Odds:
+    """The `evidence` with the doubts that real specimens call for, which are harder than simulated ones."""
+    # Cells with under half the molecules of their kind cluster by depth, tumour and normal alike, and so look flat.
+    usual = _shares(pairs.kinship * signs.n_cells) @ signs.depth
+    shallow = np.maximum(usual / 2 / (signs.depth + 1), 1)
+    copy_number = np.maximum(evidence.copy_number, evidence.copy_number * signs.coverage / shallow)
+    expression = np.maximum(evidence.expression, evidence.expression / shallow) * signs.coverage
+    # Groups of the same cells are judged as one where little can be seen, or one of them would stand out by chance.
+    say = signs.blindness[:, None] * pairs.kinship * (pairs.likeness / ALIKE) ** LIKENESS_POWER
+    np.fill_diagonal(say, 1)
+    shares = _shares(say / signs.error)
+    # No group is likely to be malignant before it is looked at.
+    return Odds(np.minimum(evidence.prior, 0), shares @ copy_number, shares @ expression)
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    return weights / (weights.sum(axis=1, keepdims=True) + 1e-30)

@@ -51,8 +51,3 @@ def share_of(kinds: np.ndarray, *names: str) -> np.ndarray:
 def likeliest_lineages(kinds: np.ndarray) -> np.ndarray:
     """The name of each group's lineage."""
     return _NAMES[(kinds @ _MEMBERS).argmax(axis=1)]
-
-
-def same_lineage(kinds: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The probability that each group is of the lineage of the group in the same row of `others`."""
-    return ((kinds @ _MEMBERS) * (others @ _MEMBERS)).sum(axis=1)

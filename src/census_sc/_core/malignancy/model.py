@@ -11,12 +11,22 @@ from census_sc._core.copy_number import dosage
 from census_sc._core.copy_number.baseline import Baseline, Residuals, fit_normal
 
 from . import odds
-from .context import Evidence, alone, together
-from .kinds import LIGHT_CHAINS, KindClassifier, directions
-from .signs import Comparison, Karyotypes, NormalTypes, Shifts, Signs, arm_levels, compare, shifts_along
+from .context import Odds, alone, tempered, together
+from .kinds import LIGHT_CHAINS, KindClassifier
+from .signs import (
+    Correction,
+    Karyotypes,
+    NormalTypes,
+    Pairs,
+    Shifts,
+    Signs,
+    arm_levels,
+    compare,
+    likeness_of,
+    shifts_along,
+)
 
 RED_FROM = 0.4  # of the molecules are haemoglobin; ambient RNA of a bloody sample gives far less
-ENOUGH_GENES = 2000  # among fewer, a normal type's markers can pass for a cancer's shift, and a tumour can look flat
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +34,19 @@ class FittedGroups:
     """One specimen's groups of cells, each beside the normal expression that fits it best."""
 
     n_cells: np.ndarray
+    depth: np.ndarray
+    """The molecules of each cell, on average."""
     measured: np.ndarray
     """Which of the model's genes any cell shows. One that none does was probably not measured, as after a merge."""
     baseline: Baseline
     """Of the `measured` genes."""
     mixtures: np.ndarray
     residuals: Residuals
+    switches: Residuals
     kinds: np.ndarray
     is_red: np.ndarray
     """Which groups are red blood cells. They have no nucleus, so whatever else they show is ambient RNA."""
-    comparison: Comparison
+    comparison: Correction
     waves: np.ndarray
     """Groups by blocks: the wave of each one's normal type."""
 
@@ -72,31 +85,36 @@ class Gauges:
         """Fit and type each row of `pooled`, the molecules of so many cells over the baseline's genes."""
         measured = np.asarray(pooled.any(axis=0)) | ~pooled.any()
         baseline = self.baseline.take(measured)
-        mixtures, found = fit_normal(baseline, pooled.compress(measured, axis=1))
+        mixtures, found, _ = normal = fit_normal(baseline, pooled.compress(measured, axis=1))
         seen = np.exp(baseline.mean).sum() / np.exp(self.baseline.mean).sum()
-        whole = pooled.sum(axis=1) / seen + 1
+        total, haemoglobin = pooled.sum(axis=1), pooled[:, self._haemoglobin].sum(axis=1)
+        whole = (total - haemoglobin) / seen + haemoglobin + 1
         kinds = self.kinds.probabilities(mixtures, pooled[:, self.light_chains].sum(axis=1) / whole)
-        is_red = pooled[:, self._haemoglobin].sum(axis=1) > RED_FROM * whole
+        is_red = haemoglobin > RED_FROM * whole
         comparison, waves = compare(baseline, found, kinds), self.types.waves_of(mixtures)
-        return FittedGroups(n_cells, measured, baseline, mixtures, found, kinds, is_red, comparison, waves)
+        depth = total / np.maximum(n_cells, 1)
+        return FittedGroups(n_cells, depth, measured, baseline, *normal, kinds, is_red, comparison, waves)
 
-    def measure(self, groups: FittedGroups, organs: Sequence[str]) -> tuple[Signs, np.ndarray]:
-        """The signs of each group, and the covariance of each pair's copy numbers, for a tumour of the `organs`."""
+    def measure(self, groups: FittedGroups, organs: Sequence[str]) -> tuple[Signs, Pairs]:
+        """The signs of each group and of each pair, for a tumour of the `organs`."""
         signal, shifts = groups.signal, self._halves.take(np.flatnonzero(groups.measured), axis=0)
+        same, (arms, arm_noise) = np.ones(len(groups.kinds)), arm_levels(self.karyotypes, signal)
         signs = Signs(
-            groups.kinds,
-            logit(groups.kinds @ self.malignant_shares),
-            directions(groups.mixtures),
-            groups.n_cells,
-            np.full(len(groups.kinds), len(groups.baseline.genes)),
-            np.full(len(groups.kinds), groups.baseline.variance.mean() / self.baseline.variance.mean()),
-            signal.variance,
-            signal.error,
-            *arm_levels(self.karyotypes, signal),
-            *shifts_along(shifts, groups.residuals, groups.comparison.affinity),
-            self.shifts.chances(groups.kinds, groups.mixtures, organs),
+            *shifts_along(shifts, groups.switches, groups.comparison.affinity),
+            cancers=self.shifts.chances(groups.kinds, groups.mixtures, organs),
+            kinds=groups.kinds,
+            kind_odds=logit(groups.kinds @ self.malignant_shares),
+            depth=groups.depth,
+            n_cells=groups.n_cells,
+            n_genes=same * len(groups.baseline.genes),
+            regulation=same * groups.baseline.variance.mean() / self.baseline.variance.mean(),
+            variance=signal.variance,
+            error=signal.error,
+            arms=arms,
+            arm_noise=arm_noise,
         )
-        return signs, signal.covariance
+        likeness = likeness_of(groups.comparison.corrected, groups.baseline.variance)
+        return signs, Pairs(groups.kinds @ groups.kinds.T, likeness, signal.covariance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,16 +124,10 @@ class Judge:
     alone: odds.Scales
     together: odds.Scales
 
-    def weigh(self, signs: Signs, karyotypes: Karyotypes, covariance: np.ndarray) -> Evidence:
+    def weigh(self, signs: Signs, karyotypes: Karyotypes, pairs: Pairs) -> Odds:
         """The evidence on each group of one specimen."""
-        evidence = self.alone.weigh(signs, alone(signs, karyotypes))
-        evidence = self.together.weigh(signs, together(signs, karyotypes, covariance, evidence))
-        # Simulated tumours show their signs on any genes. Real ones do so less on few genes, or on variable ones.
-        few = np.maximum(ENOUGH_GENES / signs.n_genes, 1)
-        return evidence._replace(
-            copy_number=np.maximum(evidence.copy_number, evidence.copy_number / few),
-            expression=evidence.expression / np.maximum(signs.regulation, few),
-        )
+        first = tempered(self.alone.weigh(signs, alone(signs, karyotypes)), signs, pairs)
+        return tempered(self.together.weigh(signs, together(signs, karyotypes, pairs, first)), signs, pairs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .context import Context, Evidence
-from .kinds import share_of
+from .context import Context, Odds
 from .signs import Signs
 
 
@@ -25,7 +24,8 @@ class PriorWeights(NamedTuple):
     """When another group of the same kind is malignant, and `other_kind` when one of another kind is."""
     other_kind: float
     normal_kin: float
-    """When much the same cells are normal."""
+    """When much the same cells are normal; `kin_doubt` is how fast that fades as they get less surely so."""
+    kin_doubt: float
 
 
 class CopyNumberWeights(NamedTuple):
@@ -50,13 +50,16 @@ class CopyNumberWeights(NamedTuple):
     arms: float
     arms_knee: float
     """Beyond this, evidence from arms grows only as its logarithm, since normal cells have patterns too."""
+    arms_cells: float
+    """So many cells halve it, since a few normal cells can be aneuploid."""
     no_arms: float
     """The weight of their evidence when it speaks against a tumour."""
     copy_odds: float
     """Of a malignant group's sharing a clone's pattern; it shows about all of it, give or take `copy_spread`."""
+    copy_odds_among_several: float
     copy_spread: float
     ambient_within: float
-    """How much of a clone's pattern ambient RNA gives to normal cells of its lineage, and of others."""
+    """How much of a clone's pattern ambient RNA gives to normal cells of its kind, and of others."""
     ambient_across: float
     copy_error_scale: float
     regulation_doubt: float
@@ -67,30 +70,23 @@ class ExpressionWeights(NamedTuple):
     """Distances along a cancer's shift."""
 
     platform_spread: float
-    """How far a platform moves all of a specimen's cells, `type_spread` a normal type, and `kin_spread` one group."""
+    """How far a platform moves all of a specimen's cells, and `type_spread` how far a normal type strays."""
     type_spread: float
-    kin_spread: float
-    unlike_spread: float
-    """What adds to that as two groups get less alike."""
-    kin_doubt: float
-    """How fast groups stop being a guide as they get less surely normal."""
     error_scale: float
     regulation_doubt: float
-    carcinoma_shift: float
-    """How far the malignant cells of epithelium go, and of other kinds; give or take `tumour_spread`."""
-    other_shift: float
-    tumour_spread: float
-    clone_spread: float
-    """Beside a clone they go as far as it does, give or take this."""
+    kin_doubt: float
+    """How fast kin stop being a guide as they get less surely normal; `kin_gain` is how much they narrow the spread."""
+    kin_gain: float
+    way: float
+    """How far tumours go."""
+    mark: float
+    """How far a group must go for that to speak for a tumour. Beside a leader it is `leader_mark` of that one's way."""
+    leader_mark: float
     plain_odds: float
     """Of a tumour's not moving at all, as a well differentiated one."""
-    kin_odds: float
-    """As `reactive_odds`, for a group beside its normal kin."""
+    plain_odds_led: float
     reactive_odds: float
-    """Of a normal type's going a `reactive_share` of that way, as inflamed and regenerating tissue does."""
-    reactive_odds_beside_clone: float
-    reactive_share: float
-    tails: float
+    """Of a normal type's going all the way, as inflamed and regenerating tissue may."""
 
 
 def _student(value: np.ndarray, variance: np.ndarray | float, tails: float) -> np.ndarray:
@@ -100,8 +96,9 @@ def _student(value: np.ndarray, variance: np.ndarray | float, tails: float) -> n
 
 def prior_odds(weights: PriorWeights, signs: Signs, context: Context) -> np.ndarray:
     """The log odds before the group's copy number and expression are looked at."""
-    terms = (1, signs.n_cells**-0.5, context.same_kind, context.other_kind, context.kin)
-    return signs.kind_odds + sum(weight * term for weight, term in zip(weights, terms, strict=True))
+    kin = context.kin ** abs(weights.kin_doubt) * signs.coverage
+    terms = (1, signs.n_cells**-0.5, context.same_kind, context.other_kind, kin)
+    return signs.kind_odds + sum(weight * term for weight, term in zip(weights, terms, strict=False))
 
 
 def copy_number_ratio(weights: CopyNumberWeights, signs: Signs, context: Context) -> np.ndarray:
@@ -111,48 +108,39 @@ def copy_number_ratio(weights: CopyNumberWeights, signs: Signs, context: Context
     seen = np.maximum(context.own_variance, 0)
     tumour = _student(np.minimum(seen - weights.tumour_variance, 0), width + weights.tumour_spread**2, weights.tails)
     own = weights.segments * np.log(tumour / _student(seen, width, weights.tails))
-    own += weights.arms * weights.arms_knee * np.arcsinh(np.maximum(context.own_arms, 0) / weights.arms_knee)
+    arms = np.maximum(context.own_arms, 0) / (1 + weights.arms_cells / signs.n_cells)
+    own += weights.arms * weights.arms_knee * np.arcsinh(arms / weights.arms_knee)
     own += weights.no_arms * np.minimum(context.own_arms, 0)
 
-    noise, within = weights.copy_error_scale**2 * context.copy_noise, context.clone_of_lineage
+    noise, within = weights.copy_error_scale**2 * context.copy_noise, context.clone_of_kind
     ambient = within * weights.ambient_within + (1 - within) * weights.ambient_across
     copy = _student(np.minimum(context.copy, 1) - 1, noise + weights.copy_spread**2, weights.tails)
     copy /= _student(np.maximum(context.copy, 0), noise + ambient**2, weights.tails)
     flat = within * weights.flat_odds_beside_clone + (1 - within) * weights.flat_odds
     flat = flat + within * context.several * weights.flat_odds_among_several
-    copies = context.has_clone * weights.copy_odds
+    copies = weights.copy_odds + context.several * (weights.copy_odds_among_several - weights.copy_odds)
+    copies = copies * context.has_clone
     ratio = np.logaddexp(own, np.log(flat + copies * copy)) - np.log(1 + flat + copies)
     return ratio * signs.regulation**-weights.regulation_doubt
 
 
 def expression_ratio(weights: ExpressionWeights, signs: Signs, context: Context) -> np.ndarray:
     """Whether a group has gone the way of the cancer that it could be: beyond its normal kin, or else its reference."""
-    scale, doubt = weights.error_scale**2, signs.regulation[:, None] ** weights.regulation_doubt
-    count, carcinoma = signs.n_references[:, None], share_of(signs.kinds, "epithelial")[:, None]
-    beside = (context.clone_of_lineage * (1 - context.several))[:, None]
-    usual = carcinoma * weights.carcinoma_shift + (1 - carcinoma) * weights.other_shift
-    spread = beside * weights.clone_spread + (1 - beside) * weights.tumour_spread
-
-    def ratio(start: np.ndarray, noise: np.ndarray, reactive_odds: np.ndarray | float) -> np.ndarray:
-        way = beside * np.maximum(context.clone_shift - start, 0) + (1 - beside) * usual
-        # Going the opposite way says no more for normality than standing still, nor overshooting less for cancer.
-        shift, noise = np.clip(signs.shift - start, -usual / 2, 2 * usual), doubt * (noise + scale * signs.shift_noise)
-        still, partway = _student(shift, noise, weights.tails), weights.reactive_share * way
-        tumour = _student(np.minimum(shift - way, 0), noise + spread**2, weights.tails) + weights.plain_odds * still
-        normal = still + reactive_odds * _student(shift - partway, noise + partway**2 / 2, weights.tails)
-        return np.log((signs.cancers * tumour / normal * (1 + reactive_odds)).sum(axis=1) / (1 + weights.plain_odds))
-
+    scale, count = weights.error_scale**2, signs.n_references[:, None]
     reference = count / (weights.type_spread**2 + scale * signs.reference_noise * count)
     unknown = 1 / (reference + weights.platform_spread**-2)
     platform = signs.reference_shift * reference * unknown
-    reactive_odds = weights.reactive_odds + beside * weights.reactive_odds_beside_clone
-    by_reference = ratio(platform, unknown + weights.type_spread**2, reactive_odds)
-    if not context.kin.any():
-        return by_reference
-    apart = weights.kin_spread**2 + weights.unlike_spread**2 * (1 - context.kin_likeness[:, None])
-    by_kin = ratio(np.maximum(context.kin_shift, platform), apart + scale * context.kin_noise, weights.kin_odds)
-    trust = context.kin**weights.kin_doubt
-    return trust * by_kin + (1 - trust) * by_reference
+    trust, led = context.kin[:, None] ** weights.kin_doubt, (context.led * (1 - context.several))[:, None]
+    start = platform + trust * np.maximum(context.kin_shift - platform, 0)
+    mark = (1 - led) * weights.mark + led * weights.leader_mark * np.maximum(context.leader_shift - start, 0)
+
+    noise = (unknown + weights.type_spread**2) / (1 + weights.kin_gain * trust)
+    noise += scale * (signs.shift_noise + trust**2 * context.kin_noise)
+    noise *= signs.regulation[:, None] ** weights.regulation_doubt
+    ratio = np.exp(np.clip(weights.way * (signs.shift - start - mark) / noise, -20, 20))
+    plain, reactive = (1 - led) * weights.plain_odds + led * weights.plain_odds_led, weights.reactive_odds
+    ratio = (ratio + plain) / (1 + plain) * (1 + reactive) / (1 + reactive * ratio)
+    return np.log((signs.cancers * ratio).sum(axis=1))
 
 
 TERMS: tuple[tuple[Any, Callable[..., np.ndarray]], ...] = (
@@ -169,7 +157,7 @@ class Scales(NamedTuple):
     copy_number: np.ndarray
     expression: np.ndarray
 
-    def weigh(self, signs: Signs, context: Context) -> Evidence:
+    def weigh(self, signs: Signs, context: Context) -> Odds:
         """The evidence on each group."""
         parts = zip(TERMS, self, strict=True)
-        return Evidence(*(term(named(*weights.tolist()), signs, context) for (named, term), weights in parts))
+        return Odds(*(term(named(*weights.tolist()), signs, context) for (named, term), weights in parts))

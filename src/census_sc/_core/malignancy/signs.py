@@ -14,6 +14,8 @@ from .kinds import directions, share_of
 REFERENCE_KINDS = ("T", "myeloid", "endothelial")
 FLAT_UP_TO = 0.005  # variance of log copy number; platforms alone have given 0.004, and most tumours pass 0.01
 AMBIENT_UP_TO = 0.3  # of the strongest such variance in a specimen, which is about half of its pattern
+DAMPED = 0.55  # what the damping of outliers leaves of the variance of counting
+ENOUGH_GENES = 2000  # among fewer, a normal type's markers can pass for a cancer's shift, and a tumour can look flat
 ORGAN_SHARE = 0.75  # the chance that a tumour in an organ is one of that organ's common cancers
 
 
@@ -67,14 +69,14 @@ class Shifts(NamedTuple):
         """Groups by cancers: which one the group would be if it were malignant."""
         likeness = np.exp(directions(mixtures) @ self.tissues.T)
         chances = (kinds / (likeness @ self.kinds)) @ self.kinds.T * likeness
-        if (local := np.isin(self.organs, organs)).any():
-            fitting = kinds @ (self.kinds[local] / np.maximum(self.kinds[local].sum(axis=0), 1)).T * ORGAN_SHARE
-            chances *= 1 - fitting.sum(axis=1, keepdims=True)
-            chances[:, local] += fitting
-        return chances
+        # A tumour may look like another tissue. So the organ counts too, or else the tissue that its kind resembles.
+        local = self.kinds * np.isin(self.organs, organs)[:, None]
+        seen = self.kinds * (chances.T @ kinds + 1e-9)
+        local = np.where(local.any(axis=0), local, seen)
+        return (1 - ORGAN_SHARE) * chances + ORGAN_SHARE * kinds @ (local / local.sum(axis=0)).T
 
 
-class Comparison(NamedTuple):
+class Correction(NamedTuple):
     """A specimen's groups beside those of them that serve as its reference."""
 
     uncorrected: dosage.Aneuploidy
@@ -86,10 +88,20 @@ class Comparison(NamedTuple):
 class Signs(NamedTuple):
     """One row for each group."""
 
+    shift: np.ndarray
+    """For each cancer, how far its expression has moved as that cancer's does, with the variance in `shift_noise`."""
+    shift_noise: np.ndarray
+    reference_shift: np.ndarray
+    """The same for the reference groups, of which there are in effect `n_references`."""
+    reference_noise: np.ndarray
+    n_references: np.ndarray
+    cancers: np.ndarray
+    """The probability of each cancer, if the group is malignant."""
     kinds: np.ndarray
     kind_odds: np.ndarray
     """The log odds that cells of such a kind are malignant."""
-    directions: np.ndarray
+    depth: np.ndarray
+    """The molecules of each of its cells."""
     n_cells: np.ndarray
     n_genes: np.ndarray
     regulation: np.ndarray
@@ -100,23 +112,50 @@ class Signs(NamedTuple):
     arms: np.ndarray
     """The mean residual of each chromosome arm, with its variance in `arm_noise`."""
     arm_noise: np.ndarray
-    shift: np.ndarray
-    """For each cancer, how far the group has gone its way, with the variance in `shift_noise`."""
-    shift_noise: np.ndarray
-    reference_shift: np.ndarray
-    """The same for the reference groups, of which there are in effect `n_references`."""
-    reference_noise: np.ndarray
-    n_references: np.ndarray
-    cancers: np.ndarray
+
+    @property
+    def coverage(self) -> np.ndarray:
+        """The share of `ENOUGH_GENES` that were measured, up to 1."""
+        return np.minimum(self.n_genes / ENOUGH_GENES, 1)
+
+    @property
+    def strength(self) -> np.ndarray:
+        """The `variance` that is beyond doubt."""
+        return self.variance - 2 * self.error
+
+    @property
+    def blindness(self) -> np.ndarray:
+        """From 0 towards 1 as the error of copy number nears what would hide a tumour; a half at a quarter of that."""
+        return 1 / (1 + (FLAT_UP_TO / (4 * self.error)) ** 2)
 
 
-def compare(baseline: Baseline, found: Residuals, kinds: np.ndarray) -> Comparison:
+class Pairs(NamedTuple):
+    """One specimen's groups by its groups."""
+
+    kinship: np.ndarray
+    """The probability that they are of one kind."""
+    likeness: np.ndarray
+    """From 0 to 1, how far they depart from normal expression in the same genes."""
+    covariance: np.ndarray
+    """Of their copy numbers."""
+
+
+def compare(baseline: Baseline, found: Residuals, kinds: np.ndarray) -> Correction:
     """Choose the reference, which is never a plainly aneuploid group, and remove what the others share with it."""
     raw = dosage.aneuploidy(baseline, found)
     strength = raw.variance - 2 * raw.error
     reference = (share_of(kinds, *REFERENCE_KINDS) > 0.5) & (strength < max(FLAT_UP_TO, AMBIENT_UP_TO * strength.max()))
     affinity = affinities(found, reference)
-    return Comparison(raw, reference, affinity, without_platform(found, affinity))
+    return Correction(raw, reference, affinity, without_platform(found, affinity))
+
+
+def likeness_of(found: Residuals, variance: np.ndarray) -> np.ndarray:
+    """Groups by groups: the correlation of their residuals, were it not for the noise of counting."""
+    weighted, overlap = found.weights * found.values, found.weights @ found.weights.T + 1e-9
+    products = weighted @ weighted.T / overlap
+    noise = DAMPED * (found.weights.sum(axis=1) - found.weights**2 @ variance) / np.diag(overlap)
+    sizes = np.sqrt(np.maximum(np.diag(products) - noise, noise / 3) + 1e-9)
+    return (products / sizes / sizes[:, None]).clip(0, 1)
 
 
 def arm_levels(karyotypes: Karyotypes, signal: dosage.Aneuploidy) -> tuple[np.ndarray, np.ndarray]:
@@ -128,7 +167,7 @@ def arm_levels(karyotypes: Karyotypes, signal: dosage.Aneuploidy) -> tuple[np.nd
 def shifts_along(
     halves: np.ndarray, found: Residuals, affinity: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The five fields of `Signs` from `shift` on. `halves` is genes by the shifts' rises and then their falls."""
+    """The first five fields of `Signs`. `halves` is genes by the shifts' rises and then their falls."""
     along, known = (found.weights * found.values) @ halves, found.weights @ (halves * halves)
     along, known = (both.reshape(len(both), 2, -1).swapaxes(0, 1) for both in (along, known))
     noise = 1 / (known.sum(axis=0) + 1e-3)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from census_sc._core.copy_number.dosage import amplitude
-from census_sc._core.malignancy.blood import BloodSigns, blood_signs
+from census_sc._core.malignancy.blood import blood_signs
 from census_sc._core.malignancy.calls import Call, calls
 from census_sc._core.malignancy.kinds import share_of
 from census_sc._data.results.annotation import Labels
@@ -27,9 +27,10 @@ class BuiltInCaller:
 
     def __call__(self, specimen: Specimen, labels: Labels) -> Verdict:
         """Judge one specimen."""
-        model, cells = load_cancer_model(), group_specimen(self.genes, specimen.rows, self.n_jobs)
-        signs, covariance = model.gauges.measure(cells.fit, [organ_name(name) for name in specimen.origin_organs])
-        evidence, blood = model.judge.weigh(signs, model.gauges.karyotypes, covariance), _blood_signs(cells)
+        model, cells = load_cancer_model(), group_specimen(self.genes, specimen, self.n_jobs)
+        signs, pairs = model.gauges.measure(cells.fit, [organ_name(name) for name in specimen.origin_organs])
+        evidence = model.judge.weigh(signs, model.gauges.karyotypes, pairs)
+        blood = blood_signs(signs.kinds, cells.groups, _light_chains(cells), evidence.expression)
         scores = np.max([expit(evidence.log_odds), *blood], axis=0).astype(np.float32) * ~cells.fit.is_red
         answers, (groups, cell_scores) = calls(scores), cells.all_scores(scores, self.n_jobs)
         sizes = np.bincount(groups, minlength=len(scores))
@@ -48,10 +49,10 @@ class BuiltInCaller:
         return Verdict(cell_scores, calls(cell_scores), groups, figures, limits, cells=cells)
 
 
-def _blood_signs(cells: GroupedCells) -> BloodSigns:
-    """Light chains are counted if the main gene of each was seen. Otherwise one would always seem to be absent."""
+def _light_chains(cells: GroupedCells) -> np.ndarray:
+    """Kappa and lambda by cells; 0 unless the main gene of each was seen, or one would always seem to be absent."""
     chains, counts = load_cancer_model().gauges.light_chains, np.zeros((2, len(cells.groups)))
     if share_of(cells.fit.kinds, "B", "plasma").max() > 0.5 and cells.measured[chains[:2]].all():
         both = cells.counts[:, chains].toarray()
         counts[:] = both[:, 0], both[:, 1:].sum(axis=1)
-    return blood_signs(cells.fit.kinds, cells.groups, *counts)
+    return counts

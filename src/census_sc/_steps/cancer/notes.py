@@ -7,9 +7,9 @@ import numpy as np
 
 from census_sc._core.malignancy.blood import BloodSigns
 from census_sc._core.malignancy.calls import NORMAL_UP_TO, Call
-from census_sc._core.malignancy.context import Evidence
+from census_sc._core.malignancy.context import Odds
 from census_sc._core.malignancy.kinds import likeliest_lineages
-from census_sc._core.malignancy.signs import FLAT_UP_TO, Signs
+from census_sc._core.malignancy.signs import Signs
 
 from .blood import is_blood
 
@@ -25,19 +25,17 @@ class Findings(NamedTuple):
 
     calls: np.ndarray
     signs: Signs
-    evidence: Evidence
+    evidence: Odds
     blood: BloodSigns
 
 
 def note(found: Findings, organs: Sequence[str]) -> str:
     """A sentence for each limit that applies. They hold no figures, so that the log can list samples under each."""
-    signs, (restricted, arrested) = found.signs, np.array(found.blood) > NORMAL_UP_TO
-    unsure = (found.calls == Call.UNCERTAIN) & ~restricted & ~arrested
-    blind, few_genes = 4 * signs.error > FLAT_UP_TO, signs.n_genes < WHOLE_TRANSCRIPTOME
-    aneuploid, of_blood = (
-        found.evidence.copy_number > 0,
-        is_blood(organs, likeliest_lineages(signs.kinds).repeat(signs.n_cells)),
-    )
+    signs, (restricted, arrested, blasts) = found.signs, np.array(found.blood) > NORMAL_UP_TO
+    unsure = (found.calls == Call.UNCERTAIN) & ~(of_clone := restricted | arrested | blasts)
+    blind, few_genes = signs.blindness > 0.5, signs.n_genes < WHOLE_TRANSCRIPTOME
+    aneuploid = found.evidence.copy_number > 0
+    of_blood = is_blood(organs, likeliest_lineages(signs.kinds).repeat(signs.n_cells))
     limits = {
         "Too few genes were measured to see copy number well. Use all genes if you have them.": (
             (unsure | (found.calls == Call.MALIGNANT)) & blind & few_genes
@@ -56,7 +54,8 @@ def note(found: Findings, organs: Sequence[str]) -> str:
         ),
         "B or plasma cells express almost only one light chain, as in lymphoma and myeloma.": restricted,
         "Precursors of blood cells pile up on one path, as in leukaemia.": arrested,
-        TRAIN: (restricted | arrested) & (found.calls == Call.UNCERTAIN),
+        "Many precursors of blood cells express genes as a leukaemia does.": blasts & ~arrested,
+        TRAIN: of_clone & (found.calls == Call.UNCERTAIN),
         "Cancers of T cells, and chronic myeloid ones, are found only if they have gains or losses.": (
             of_blood & (found.calls == Call.NORMAL)
         ),

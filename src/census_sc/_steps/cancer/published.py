@@ -64,7 +64,7 @@ class PublishedCaller:
         if epithelial.any():
             sample, both = specimen.part(epithelial), np.ones(2, bool)
             malignant = [kind.malignant for kind in model.cell_types].index(True)
-            own = replace(self.annotator, model=model).score(sample, both, adaptive=False)
+            own = replace(self.annotator, model=model).score(sample, both)
             called = Contours(model.hierarchy, self.embedding)(own, sample.rows, both)
             assert called.nodes is not None
             scores[epithelial] = called.nodes[:, model.hierarchy.leaves[malignant] - 1]

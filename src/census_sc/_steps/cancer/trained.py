@@ -84,7 +84,7 @@ class TwoClassCaller:
         scores = np.zeros(len(judged), np.float32)
         if judged.any():
             everything = np.ones(len(model.cell_types), bool)
-            found = self.annotator.score(specimen.part(judged), everything, adaptive=False)
+            found = self.annotator.score(specimen.part(judged), everything)
             nodes = by_graph(found, model.hierarchy, everything, None, self.annotator.n_jobs).nodes
             assert nodes is not None
             scores[judged] = type_probabilities(model, nodes)[:, malignant_types(model)].sum(axis=1).clip(0, 1)

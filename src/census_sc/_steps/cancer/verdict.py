@@ -16,7 +16,7 @@ class Verdict:
     calls: np.ndarray
     """Values of `Call`."""
     groups: np.ndarray
-    """For each cell a number from 0 up; cells that share one are taken to share their origin."""
+    """For each cell a number from 0 up: its group, or its type if the caller makes no groups."""
     evidence: Mapping[str, float | str] = field(default_factory=dict)
     """Figures for the sample's summary."""
     note: str = ""

@@ -17,6 +17,7 @@ from census_sc._core.malignancy.model import FittedGroups
 from census_sc._data.adapter import Handle
 from census_sc._data.matrix import coverage
 from census_sc._data.matrix.expression import Expression
+from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
 
 Result = TypeVar("Result")
@@ -150,11 +151,20 @@ class GroupedCells:
         return [part for _, part in chunks]
 
 
-def group_specimen(reader: BaselineReader, rows: np.ndarray, n_jobs: int | None) -> GroupedCells:
-    """Group the cells at `rows`, and find the groups' lineages and reference. No annotation or seed has a say."""
-    gauges, surveyed = load_cancer_model().gauges, np.arange(len(rows))
-    if len(rows) > SURVEYED_CELLS:
-        surveyed = np.sort(np.random.default_rng(0).choice(len(rows), SURVEYED_CELLS, replace=False))
+def survey(depths: np.ndarray) -> np.ndarray:
+    """The positions of at most `SURVEYED_CELLS`. Their depths draw the lots, so that their order has no say."""
+    if len(depths) <= SURVEYED_CELLS:
+        return np.arange(len(depths))
+    lots = np.random.default_rng(0).random(len(depths))
+    kind = np.unique(depths, return_inverse=True)[1]
+    if np.bincount(kind).max() <= SURVEYED_CELLS / 2:  # not so if all cells were thinned to one depth
+        lots = lots[kind]
+    return np.flatnonzero(lots < np.partition(lots, SURVEYED_CELLS)[SURVEYED_CELLS])
+
+
+def group_specimen(reader: BaselineReader, specimen: Specimen, n_jobs: int | None) -> GroupedCells:
+    """Group the cells, and find the groups' lineages and reference. No annotation or seed has a say."""
+    gauges, rows, surveyed = load_cancer_model().gauges, specimen.rows, survey(specimen.depths)
     counts = reader.read(rows[surveyed], n_jobs)
 
     def fitted(placed: Placed) -> FittedGroups:
