@@ -112,7 +112,7 @@ def _linear(values: np.ndarray, dataset: str) -> np.ndarray:
     """One study's table on a linear scale."""
     if dataset == "HPA_blood":  # the atlas divided each gene by the root of its standard deviation
         return values * (values.std(axis=0) + 1)
-    if dataset == "Zhang":
+    if dataset == "Zhang":  # it states no base; its highest values suggest 2, but that labelled marrow no better
         return np.expm1(values)
     return undo_logs(values) if dataset.startswith(("FUMA", "Mouse")) else values
 

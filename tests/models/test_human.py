@@ -127,3 +127,22 @@ def test_mouse_cells_and_imaging_panels(real, model, name, organ, label, node, l
     cells = real(name)
     cs.tl.annotate(cells, organ=organ)
     assert share_under(cells.obs["census_cell_type"][cells.obs["author_label"] == label], model, node) > least
+
+
+def test_nuclei_are_sure_mostly_where_right_and_never_surely_glia(real):
+    cells = real("pancreas_cells_and_nuclei")
+    cs.tl.annotate(cells, organ="pancreas")
+    sure = cells.obs[(cells.obs["census_confidence"] >= 0.9) & (cells.obs["accepted_terms"] != "")]
+    pairs = zip(sure["census_cell_type_ontology_term_id"], sure["accepted_terms"], strict=True)
+    assert np.mean([not ontology.ancestors(term).isdisjoint(right.split("|")) for term, right in pairs]) > 0.9
+    assert len(sure) > 0.7 * cells.n_obs
+    assert "Schwann cell or enteric glia" not in set(sure["census_cell_type"])
+
+
+def test_cells_beyond_the_pilot_are_as_sure_as_those_in_it(real, monkeypatch):
+    cells = real("pbmc_hao2021")
+    whole = cs.tl.annotate(cells, organ="blood", copy=True).obs["census_confidence"]
+    monkeypatch.setattr("census_sc._steps.labels.score.CELLS_FOR_ADAPTATION", 600)
+    parted = cs.tl.annotate(cells, organ="blood", copy=True).obs["census_confidence"]
+    assert not whole.equals(parted)
+    assert np.mean(parted >= 0.9) == pytest.approx(np.mean(whole >= 0.9), abs=0.04)
