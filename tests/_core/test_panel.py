@@ -85,3 +85,19 @@ def test_small_cells_of_a_real_tumour_are_not_lost_to_their_neighbours(real):
     tumour = real("xenium_breast")
     obs = labelled(tumour)
     assert obs["census_cell_type"][obs["author_label"] == "T cells"].str.contains("T cell").mean() > 0.75
+
+
+def test_a_type_added_from_a_panel_is_found_again(real):
+    tumour = real("xenium_breast")
+    is_cancer = (tumour.obs["author_label"] == "Breast cancer").to_numpy()
+    tumour.obs["label"] = np.where(is_cancer & (is_cancer.cumsum() <= 50), "mine", "")
+    found = labelled(tumour, model=cs.tl.train(tumour, "label", extend="human"))["census_cell_type"] == "mine"
+    assert found[is_cancer].mean() > 0.9 and found[~is_cancer].mean() < 0.02
+
+
+def test_a_model_of_sequenced_cells_labels_a_panel(real):
+    reference, tumour = real("breast_wu_cid4465"), real("xenium_breast")
+    reference.obs["term"] = reference.obs["accepted_terms"].astype(str).str.split("|").str[0]
+    cs.tl.annotate(tumour, cs.tl.train(reference, "term"))
+    called = tumour.obs["census_cell_type"][tumour.obs["author_label"] == "Fibroblasts"]
+    assert (called == "CL:0000057").mean() > 0.9

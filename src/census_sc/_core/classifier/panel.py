@@ -35,6 +35,7 @@ ROUNDS, ROUNDS_FOR_PROBES = 10, 3
 PROBE_COUNTS = 0.3  # a probe's factor leans towards 1, by this share of the mean gene's counts
 TYPE_COUNTS = 3.0  # a type's level of a gene leans towards the reference's, by this many counts
 ABSENT = 0.1  # a type with fewer cells than this sits out the remaining rounds
+AGREEMENT = 2  # a type's prior goes with this power of the share of its cells that are, by themselves, of that type
 # These calibrate the confidence, and were chosen on real cells.
 SOFTENING = 0.4  # the power of a cell's odds
 NAMING = 0.19  # the weight of the reference's evidence for a group's name
@@ -123,9 +124,15 @@ class _Groups(NamedTuple):
     """Types by genes."""
     own: Table
     """The counts that did not spill over."""
+    votes: Table
+    """Types by types: how many of the cells are, each by itself, of the second."""
 
-    def doubts(self, mixes: Table, priors: Table, votes: Table) -> Table:
-        """See `Mixture.doubts`. `mixes` are the reference's, and `votes` count each group's cells by their own labels.
+    def log_priors(self) -> Table:
+        """From the sizes. A type that grows on the cells of another is held back, or it could take them all."""
+        return np.log1p(self.sizes) + AGREEMENT * np.log((self.votes.diagonal() + 2) / (self.sizes + 2))
+
+    def doubts(self, mixes: Table, priors: Table) -> Table:
+        """See `Mixture.doubts`. `mixes` are the reference's.
 
         However clearly a cell belongs to its group, only the reference can name that group, and its errors do not
         average out over the cells. So types that the panel cannot tell apart stay in doubt, whatever their sizes.
@@ -135,7 +142,7 @@ class _Groups(NamedTuple):
         fits = (cells @ np.log(mixes).transpose(0, 2, 1)).max(axis=0)
         fits = NAMING * np.sqrt(cells.sum(axis=1, keepdims=True)) * fits + priors
         alike = np.exp(np.minimum(fits - fits.diagonal()[:, None], 0))
-        dissent = (votes / (votes.diagonal()[:, None] + 1)).clip(max=1) ** DISSENT
+        dissent = (self.votes / (self.votes.diagonal()[:, None] + 1)).clip(max=1) ** DISSENT
         strays = STRAYS * self.sizes.mean() / (self.sizes[:, None] + 1)
         return np.minimum(np.maximum(alike, dissent) + strays, 0.99)  # below 1, so that no label changes
 
@@ -167,8 +174,8 @@ def fit_mixture(panel: Panel, cells: Counts, alone: Table, priors: Table, allowe
     def pool(shares: Table) -> Table:
         return multiply(by_gene, padded(shares * cells.scale))[:, : shares.shape[1]].T
 
-    shares = normalised(alone**2 + np.float32(1e-30)) * has_genes
-    groups = _Groups(shares.sum(axis=0), counts := pool(shares), counts)
+    shares, ballots = normalised(alone**2 + np.float32(1e-30)) * has_genes, same[alone.argmax(axis=1)]
+    groups = _Groups(shares.sum(axis=0), counts := pool(shares), counts, shares.T @ ballots)
     spilled = normalised(counts.sum(axis=0, keepdims=True) + np.float32(1e-3))
     expected = _mixes(reference, spilled).mean(axis=0)
     for done in range(ROUNDS):
@@ -178,14 +185,14 @@ def fit_mixture(panel: Panel, cells: Counts, alone: Table, priors: Table, allowe
         rates = rescaled = normalised(reference * probes)
         if done >= ROUNDS_FOR_PROBES:
             rates = normalised(rescaled * (groups.own + TYPE_COUNTS) / (totals * rescaled + TYPE_COUNTS))
-        offsets, expected = LINEAR_WEIGHT * panel.intercept[types] + priors + np.log1p(groups.sizes), rescaled / probes
+        offsets, expected = LINEAR_WEIGHT * panel.intercept[types] + priors + groups.log_priors(), rescaled / probes
         # Share the cells out anew.
         present = groups.sizes >= min(ABSENT, groups.sizes.max())
         mixes = _mixes(rates[present], spilled)
         shares = _memberships(cells, _weights(linear[:, present], mixes), offsets[present]) * has_genes[:, :, None]
         counts, shares = pool(shares.reshape(len(shares), -1)).reshape(mixes.shape), shares.sum(axis=1)
         own = (counts * (1 - SPILL_OVER) / mixes).sum(axis=0) * rates[present]
-        groups = _Groups._make(same[:, present] @ sums for sums in (shares.sum(axis=0), counts.sum(axis=0), own))
-    votes = same[:, present] @ (shares.T @ same[alone.argmax(axis=1)])
-    doubts = groups.doubts(_mixes(rescaled, spilled), priors, votes)
+        found = shares.sum(axis=0), counts.sum(axis=0), own, shares.T @ ballots
+        groups = _Groups._make(same[:, present] @ sums for sums in found)
+    doubts = groups.doubts(_mixes(rescaled, spilled), priors)
     return Mixture(types, _weights(linear, _mixes(rates, spilled)), offsets, doubts)
