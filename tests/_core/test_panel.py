@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -101,3 +103,13 @@ def test_a_model_of_sequenced_cells_labels_a_panel(real):
     cs.tl.annotate(tumour, cs.tl.train(reference, "term"))
     called = tumour.obs["census_cell_type"][tumour.obs["author_label"] == "Fibroblasts"]
     assert (called == "CL:0000057").mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("types", "depth", "fitted"), [(TRUTH, 150, True), (TRUTH, 3000, False), (TRUTH[:300], 150, False)]
+)
+def test_a_large_panel_gets_a_mixture_unless_it_is_deep_or_sorted(model, types, depth, fitted):
+    with patch.object(score, "fit_mixture", wraps=score.fit_mixture) as fit:
+        obs = labelled(imaged(model, types, np.arange(0, len(model.genes), 3), depth))
+    assert fit.called == fitted
+    assert (obs["census_cell_type"] == types).mean() > 0.6

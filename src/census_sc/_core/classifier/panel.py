@@ -22,7 +22,8 @@ from .routing import normalised, softmax
 Table = NDArray[np.float32]
 
 FEWEST_CELLS = 30
-DEEP = 200  # genes detected in a cell
+FEW_GENES = 1200
+DEEP = 0.06  # the share of a large panel that a cell shows; sequenced cells that were cut to some genes show more
 TOTAL = 50  # levels are logarithms of counts per this many, which damps only a cell's highest genes
 MOST_COUNTS = 150  # genes rise and fall together, so the evidence of many of them levels off
 SHARPEN = 1.4  # a profile holds mean logarithms, which to this power are about rates
@@ -93,10 +94,11 @@ class Panel:
         scale = detected / (1 + detected / MOST_COUNTS) / reduce_rows(levels, np.add)
         return Counts(levels, scale.astype(np.float32)[:, None])
 
-    def suits(self, cells: Counts) -> bool:
-        """Whether to fit a mixture. On deep cells of a large panel, the linear evidence does better."""
-        detected = np.diff(cells.levels.indptr)
-        return bool(np.count_nonzero(detected) >= FEWEST_CELLS and (self.is_small or np.median(detected) < DEEP))
+    def suits(self, cells: Counts, *, is_mixed: bool) -> bool:
+        """Whether to fit a mixture. Given thousands of genes, the linear evidence is better on deep or sorted cells."""
+        detected, is_tiny = np.diff(cells.levels.indptr), self.is_small and len(self.weights) <= FEW_GENES
+        is_shallow = bool(np.median(detected) < DEEP * len(self.weights))
+        return int(np.count_nonzero(detected)) >= FEWEST_CELLS and (is_tiny or (is_mixed and is_shallow))
 
 
 class Mixture(NamedTuple):

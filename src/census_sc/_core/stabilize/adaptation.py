@@ -135,6 +135,11 @@ def _variety(types: NDArray[np.intp], directions: NDArray[np.float32]) -> float:
     return float(np.interp(apart[types].mean(), SORTED, (0, 1)))
 
 
+def is_mixed(evidence: Evidence, expected: NDArray[np.float32]) -> bool:
+    """Whether a sample holds unlike types. `expected` is that of `Scorer.expected`."""
+    return _variety(evidence.logits[evidence.trust > 0].argmax(axis=1), _directions(expected)) == 1
+
+
 def _need(shortfall: NDArray[np.float32], types: NDArray[np.intp], n_types: int) -> float:
     """How far to adapt: 1, down to 0 for a sample that is like the reference and holds most of its types."""
     if len(np.unique(types)) < n_types / 2:
