@@ -30,7 +30,7 @@ FEW_OTHERS = 0.6  # a shift counts half if cells of other types are this share o
 CLOUD_CELLS = 5  # fewer may be stray errors, which a cloud would multiply
 ALIKE = (0.45, 0.85)  # between these correlations of their expected logits, two types go from distinct to alike
 SORTED = (0.05, 0.2)  # between these shares of cells unlike its commonest type, a sample goes from sorted to mixed
-FOREIGN = (0.3, 1.0)  # between these median shortfalls, a sample goes from like the reference to unlike it
+FOREIGN = (0.5, 0.7)  # median shortfalls: the reference's own cells stay below the first, and most others' pass both
 RIDGE = 0.05
 WEIGHT, MOST_LOSS = 0.5, 4.0  # the clouds repeat much of the evidence, so their log-likelihood counts in part
 MOST_BOOST = 4.0
@@ -170,7 +170,8 @@ def _guard(points: NDArray, axes: NDArray, logits: NDArray[np.float32], types: N
     present, shares = _members(types, CLOUD_CELLS)
     if not len(present):
         return None
-    weights, offsets, _ = _discriminants(points, shares * np.diff(np.sort(logits)[:, -2:]).clip(1e-3, 30), 0)
+    leads = shares * np.diff(np.sort(logits)[:, -2:]).clip(1e-3, 30)
+    weights, offsets, _ = _discriminants(points, leads * shares.sum(axis=0) / leads.sum(axis=0), 0)
     return Clouds(present, axes @ weights, offsets, 1.0)
 
 
