@@ -56,10 +56,11 @@ class Windows:
         first, stop = edges.searchsorted([self.first, self.stop]).astype(np.uint32)
         return of_gene.astype(np.uint32), first, stop
 
-    def read(self, counts: csr_array) -> NDArray[np.float32]:
+    def read(self, counts: csr_array, rows: slice = slice(0, None)) -> NDArray[np.float32]:
         """Cells by windows: the square roots of the values, so that no gene dominates, in units of a detected gene."""
-        sums = np.empty((counts.shape[0], len(self.first)), np.float32)
-        _window_sums(counts.indptr, counts.indices, counts.data, *self._pieces, sums)
+        start, stop, _ = rows.indices(counts.shape[0])
+        sums = np.empty((stop - start, len(self.first)), np.float32)
+        _window_sums(counts.indptr[start : stop + 1], counts.indices, counts.data, *self._pieces, sums)
         return sums
 
 

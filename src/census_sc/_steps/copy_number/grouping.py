@@ -3,24 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from census_sc._core.classifier.features import gather
-from census_sc._core.copy_number.baseline import Baseline, Residuals, affinities, pool, residuals, without_platform
+from census_sc._core.copy_number.baseline import Baseline, Residuals, pool
 from census_sc._core.copy_number.groups import Placed, find_groups
 from census_sc._core.copy_number.karyotypes import find_splits
-from census_sc._core.malignancy.kinds import LIGHT_CHAINS, likeliest_lineages
+from census_sc._core.malignancy.kinds import LIGHT_CHAINS
 from census_sc._core.malignancy.model import FittedGroups
 from census_sc._data.adapter import Handle
 from census_sc._data.matrix import coverage
 from census_sc._data.matrix.expression import Expression
 from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
-
-Result = TypeVar("Result")
 
 SURVEYED_CELLS = 10_000
 LEAST_GENES = 100
@@ -98,11 +95,6 @@ class GroupedCells:
         return self.fit.residuals
 
     @property
-    def corrected(self) -> Residuals:
-        """Each group's residuals, less what they share with the reference groups."""
-        return self.fit.comparison.corrected
-
-    @property
     def blocks(self) -> Residuals:
         """Groups by blocks of the genome: the copy numbers that the call judges."""
         return self.fit.signal.blocks
@@ -112,43 +104,18 @@ class GroupedCells:
         """Which groups show what the platform does to normal cells."""
         return self.fit.comparison.reference
 
-    @property
-    def lineages(self) -> np.ndarray:
-        """Of each group."""
-        return likeliest_lineages(self.fit.kinds)
-
-    def residuals_of(self, cells: np.ndarray, pools: np.ndarray, *, corrected: bool = True) -> Residuals:
-        """Of any pooling of the surveyed `cells`, given the pool of each as a number from 0 up."""
-        own = residuals(self.baseline, pool(self.counts[cells], pools, pools.max() + 1)[:, self.measured])
-        if not corrected:
-            return own
-        both, n_pools = own.joined(self.residuals), len(own.values)
-        reference = np.r_[np.zeros(n_pools, bool), self.reference]
-        return without_platform(both, affinities(both, reference)).take(np.arange(n_pools))
-
-    def all_groups(self, n_jobs: int | None, visit: Callable[[np.ndarray, csr_array, np.ndarray], None]) -> np.ndarray:
-        """The group of each cell of the sample. `visit` is shown the rows, counts and groups of each chunk."""
-
-        def seen(rows: np.ndarray, counts: csr_array, placed: Placed) -> np.ndarray:
-            visit(rows, counts, placed.groups)
-            return placed.groups
-
-        return np.concatenate(self._by_chunk(seen, n_jobs))
-
     def all_scores(self, scores: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's group, and the groups' `scores` averaged by its chances of belonging to each."""
-        groups, means = zip(*self._by_chunk(lambda _, __, own: (own.groups, own.chances @ scores), n_jobs), strict=True)
-        return np.concatenate(groups), np.concatenate(means).clip(0, 1)
 
-    def _by_chunk(self, work: Callable[[np.ndarray, csr_array, Placed], Result], n_jobs: int | None) -> list[Result]:
-        def of_chunk(chunk: csr_array, positions: slice) -> Result:
-            counts = self.reader.narrow(chunk)
-            return work(self.rows[positions], counts, self.place(counts))
+        def of_chunk(chunk: csr_array, _: slice) -> tuple[np.ndarray, np.ndarray]:
+            placed = self.place(self.reader.narrow(chunk))
+            return placed.groups, placed.chances @ scores
 
         if len(self.surveyed) == len(self.rows):
-            return [work(self.rows, self.counts, self.placed)]
+            return self.groups.copy(), (self.placed.chances @ scores).clip(0, 1)
         chunks = self.reader.expression.map(of_chunk, rows=self.rows, n_jobs=n_jobs, description="copy number")
-        return [part for _, part in chunks]
+        groups, means = zip(*(part for _, part in chunks), strict=True)
+        return np.concatenate(groups), np.concatenate(means).clip(0, 1)
 
 
 def survey(depths: np.ndarray) -> np.ndarray:

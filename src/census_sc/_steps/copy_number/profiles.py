@@ -1,13 +1,13 @@
 """Copy number along the genome, on one scale for groups, clones and cells."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from census_sc._core.copy_number import dosage
-from census_sc._core.copy_number.baseline import Residuals, affinities, without_platform
+from census_sc._core.copy_number.baseline import Residuals, affinities, pool, residuals, without_platform
 from census_sc._core.copy_number.segments import Blocks, Tracks, remove_waves
 from census_sc._core.copy_number.windows import Windows, cell_ratios
 from census_sc._core.numeric import parallel
@@ -54,23 +54,27 @@ def fill_profiles(
     marked = np.flatnonzero(named[cells.surveyed])
     signal = dosage.aneuploidy(cells.baseline, _against(cells, marked)) if len(marked) else cells.fit.signal
     levels = windows.levels(group_tracks(signal.blocks), np.maximum(signal.variance, LEAST_VARIANCE))
-
-    def fill(rows: NDArray[np.intp], counts: csr_array, _: NDArray) -> None:
-        out[rows] = windows.read(counts)
-
-    def finish(part: slice) -> None:
-        rows, own = cells.rows[part], groups[part]
-        out[rows] = cell_ratios(out[rows], usual[own], levels[own])
-
-    groups = cells.all_groups(n_jobs, fill)
-    usual = (np.arange(len(levels))[:, None] == cells.groups).astype(np.float32) @ out[cells.rows[cells.surveyed]]
+    parts, groups = list(parallel.blocks(len(cells.surveyed), CELLS_AT_ONCE)), np.empty(len(cells.rows), np.intp)
+    sums = np.vstack(list(parallel.run(partial(windows.read, cells.counts), parts, n_jobs=n_jobs)))
+    usual = (np.arange(len(levels))[:, None] == cells.groups).astype(np.float32) @ sums
     usual /= usual.sum(axis=1, keepdims=True) + 1e-9
-    list(parallel.run(finish, parallel.blocks(len(groups), CELLS_AT_ONCE), n_jobs=n_jobs))
+
+    def write(positions: NDArray[np.intp], own: NDArray, read: NDArray[np.float32]) -> None:
+        groups[positions], out[cells.rows[positions]] = own, cell_ratios(read, usual[own], levels[own])
+
+    def place(chunk: csr_array, part: slice) -> None:
+        counts = cells.reader.narrow(chunk)
+        write(others[part], cells.place(counts).groups, windows.read(counts))
+
+    list(parallel.run(lambda part: write(cells.surveyed[part], cells.groups[part], sums[part]), parts, n_jobs=n_jobs))
+    if len(others := np.delete(np.arange(len(groups)), cells.surveyed)):
+        list(cells.reader.expression.map(place, rows=cells.rows[others], n_jobs=n_jobs, description="copy number"))
     return dosage.amplitude(signal.variance)[groups], named if len(marked) else cells.reference[groups]
 
 
 def _against(cells: GroupedCells, marked: NDArray[np.intp]) -> Residuals:
     """Each group's residuals, less what they share with those of the surveyed cells at `marked`."""
     pools, n_groups = np.unique(cells.groups[marked], return_inverse=True)[1], len(cells.residuals.values)
-    both = cells.residuals.joined(cells.residuals_of(marked, pools, corrected=False))
+    pooled = pool(cells.counts[marked], pools, pools.max() + 1)[:, cells.measured]
+    both = cells.residuals.joined(residuals(cells.baseline, pooled))
     return without_platform(both, affinities(both, np.arange(len(both.values)) >= n_groups)).take(np.arange(n_groups))
