@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from census_sc._benchmark.closeness import Codebook, label_similarity
-from census_sc._benchmark.metrics import Pairs
+from census_sc._benchmark.metrics import LabelPairs
 from census_sc._core.classifier.hierarchy import Hierarchy
 from census_sc._data.ontology import term_for
 from census_sc._data.results.annotation import Vocabulary
@@ -30,4 +30,4 @@ HIERARCHY = Hierarchy.from_parents(
 def test_label_similarity(true, predicted, expected):
     book = Codebook([true, predicted], [[term_for(true)], [term_for(predicted)]], 1)
     model = Vocabulary(HIERARCHY, tuple(map(term_for, HIERARCHY.names)), (), ())
-    np.testing.assert_allclose(label_similarity(Pairs(np.array([0]), np.array([1])), book, model), expected)
+    np.testing.assert_allclose(label_similarity(LabelPairs(np.array([0]), np.array([1])), book, model), expected)

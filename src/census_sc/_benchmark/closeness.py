@@ -10,7 +10,7 @@ import numpy as np
 from census_sc._data.ontology import ROOT, UNKNOWN, ancestors
 from census_sc._data.results.annotation import Vocabulary
 
-from .metrics import Codes, Floats, Pairs
+from .metrics import Codes, Floats, LabelPairs
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Codebook:
         return np.array([float(terms[0] != UNKNOWN) for terms in self.terms])[codes]
 
 
-def as_true_types(pairs: Pairs, book: Codebook) -> Pairs:
+def as_true_types(pairs: LabelPairs, book: Codebook) -> LabelPairs:
     """Each prediction as the cell's true type, if it is a kind of that; else as the narrowest true type that it is."""
 
     @cache
@@ -39,10 +39,10 @@ def as_true_types(pairs: Pairs, book: Codebook) -> Pairs:
         fitting = [code] if code < book.n_types else [t for t in range(book.n_types) if book.is_kind_of(code, t)]
         return max(fitting, key=lambda true: len(ancestors(book.terms[true][0])), default=code)
 
-    return Pairs(pairs.true, np.array([true if book.is_kind_of(p, true) else narrowest(p) for true, p in pairs]))
+    return LabelPairs(pairs.true, np.array([true if book.is_kind_of(p, true) else narrowest(p) for true, p in pairs]))
 
 
-def same_lineage(pairs: Pairs, book: Codebook) -> Floats:
+def same_lineage(pairs: LabelPairs, book: Codebook) -> Floats:
     """1 where the prediction is the truth, a subtype or a broader type; NaN where the truth has no term."""
 
     def is_broader(predicted: int, true: int) -> bool:
@@ -51,7 +51,7 @@ def same_lineage(pairs: Pairs, book: Codebook) -> Floats:
     return np.where(book.has_term(pairs.true), [book.is_kind_of(p, t) or is_broader(p, t) for t, p in pairs], np.nan)
 
 
-def label_similarity(pairs: Pairs, book: Codebook, model: Vocabulary) -> Floats:
+def label_similarity(pairs: LabelPairs, book: Codebook, model: Vocabulary) -> Floats:
     """The Census paper's score: the share of the shorter of the two labels' paths from the root that both take.
 
     It is 0 for a prediction that has no place in the model's hierarchy, and NaN for a truth that has none.

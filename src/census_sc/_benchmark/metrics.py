@@ -23,7 +23,7 @@ COUNTS_PER_BLOCK = 2_000_000
 
 
 @dataclass(frozen=True)
-class Pairs:
+class LabelPairs:
     """The combinations of a true and a predicted label that occur.
 
     Its methods take `counts`, a table of bootstrap samples by pairs, and return a row for each sample. They give what

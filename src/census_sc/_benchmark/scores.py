@@ -10,7 +10,7 @@ from census_sc._data.results.annotation import Vocabulary
 
 from . import closeness, metrics
 from .closeness import Codebook
-from .metrics import Codes, Floats, Measures, Pairs
+from .metrics import Codes, Floats, LabelPairs, Measures
 from .report import Tables, show
 
 REJECTED = "rejected"
@@ -68,7 +68,7 @@ def score(
     """Score labels from `labels.clean`. Every cell must have a true one, which has a row in `types`."""
     truth = truth.remove_unused_categories()
     true, (called, book) = truth.codes.astype(np.intp), _encode(truth, predicted, types)
-    pairs, counts = Pairs.count(true, called)
+    pairs, counts = LabelPairs.count(true, called)
     translated, known = closeness.as_true_types(pairs, book), book.has_term(pairs.true)
     shares = {
         REJECTED: (pairs.predicted == len(book.names) - 1).astype(float),
