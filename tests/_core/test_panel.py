@@ -113,3 +113,16 @@ def test_a_large_panel_gets_a_mixture_unless_it_is_deep_or_sorted(model, types, 
         obs = labelled(imaged(model, types, np.arange(0, len(model.genes), 3), depth))
     assert fit.called == fitted
     assert (obs["census_cell_type"] == types).mean() > 0.6
+
+
+def test_empty_cells_and_one_allowed_type(cells):
+    some = cells[::10].copy()
+    some.X[:5] = 0
+    obs = labelled(some, within="mast cell")
+    assert list(obs["census_cell_type"]) == ["unknown"] * 5 + ["mast cell"] * 115
+
+
+def test_a_wrong_organ_gives_no_sure_wrong_label(real):
+    brain = real("merfish_mouse_hypothalamus")[::3].copy()
+    neurons = labelled(brain)[brain.obs["author_label"].isin(["Excitatory", "Inhibitory"])]
+    assert (neurons["census_confidence"] >= 0.8).mean() < 0.02

@@ -10,8 +10,8 @@ from census_sc._data.matrix.expression import open_expression
 SAMPLES = (np.arange(320) >= 160).astype(int)
 
 
-def measured(adata, samples=SAMPLES, **options):
-    return measured_genes(open_expression(adata), [*adata.var_names, "absent"], "human", samples, **options)
+def measured(adata, samples=SAMPLES, groups=0 * SAMPLES):
+    return measured_genes(open_expression(adata), [*adata.var_names, "absent"], "human", samples, groups=groups)
 
 
 def test_chance_zeros_count_as_measured(counted):

@@ -26,21 +26,20 @@ def measured_genes(
     species: str,
     samples: np.ndarray,
     *,
-    groups: np.ndarray | None = None,
+    groups: np.ndarray,
     rows: np.ndarray | None = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
     """Samples by `wanted` genes: true where the data have the gene and the sample measured it.
 
-    Merging fills unmeasured genes with zeros. `samples` and `groups` are codes from 0, one for each of `rows`. With
-    `groups` (cell types), a gene is not missed in a sample that merely lacks the types that express it.
+    Merging fills unmeasured genes with zeros. `samples` and `groups` are codes from 0, one for each of `rows`. The
+    `groups` are cell types: a gene is not missed in a sample that merely lacks the types that express it.
     """
     target = expression.genes.match(wanted, species)
     present = np.bincount(target[target >= 0], minlength=len(wanted)) > 0
     n_samples = int(samples.max()) + 1
     if n_samples == 1:
         return present[None]
-    groups = np.zeros_like(samples) if groups is None else groups
     n_groups = int(groups.max()) + 1
 
     def count(chunk: sparse.csr_array, positions: slice) -> sparse.coo_array:
