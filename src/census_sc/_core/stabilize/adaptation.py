@@ -30,7 +30,8 @@ FEW_OTHERS = 0.6  # a shift counts half if cells of other types are this share o
 CLOUD_CELLS = 5  # fewer may be stray errors, which a cloud would multiply
 ALIKE = (0.45, 0.85)  # between these correlations of their expected logits, two types go from distinct to alike
 SORTED = (0.05, 0.2)  # between these shares of cells unlike its commonest type, a sample goes from sorted to mixed
-FOREIGN = (0.5, 0.7)  # median shortfalls: the reference's own cells stay below the first, and most others' pass both
+FOREIGN = (0.5, 1.0)  # between these median shortfalls, a sample goes from like the reference to unlike it
+LACKING = (0.1, 0.25)  # and so it does between these shares of the model's types that no cell is given
 RIDGE = 0.05
 WEIGHT, MOST_LOSS = 0.5, 4.0  # the clouds repeat much of the evidence, so their log-likelihood counts in part
 MOST_BOOST = 4.0
@@ -142,9 +143,8 @@ def is_mixed(evidence: Evidence, expected: NDArray[np.float32]) -> bool:
 
 def _need(shortfall: NDArray[np.float32], types: NDArray[np.intp], n_types: int) -> float:
     """How far to adapt: 1, down to 0 for a sample that is like the reference and holds most of its types."""
-    if len(np.unique(types)) < n_types / 2:
-        return 1.0
-    return float(np.interp(np.nan_to_num(np.median(shortfall), nan=np.inf), FOREIGN, (0, 1)))
+    foreign = np.interp(np.nan_to_num(np.median(shortfall), nan=np.inf), FOREIGN, (0, 1))
+    return float(max(foreign, np.interp(1 - len(np.unique(types)) / n_types, LACKING, (0, 1))))
 
 
 def _discriminants(
