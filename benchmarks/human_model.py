@@ -49,7 +49,7 @@ PANELS = {
 }
 CONFIDENT, WANTED = 0.9, 0.97
 HALF_TRUSTS = (80, 160)
-WEIGHTS = ((1, 0, 0), (1.5, 0, 0), (0.6, 0.85, 0), (0.7, 1, -2), (0.9, 1.2, -3))  # the first two ignore neighbours
+WEIGHTS = ((1, 0, 0), (1.5, 0, 0), (0.6, 0.85, 0), (0.75, 1.1, -2.5), (0.9, 1.3, -3))  # the first two ignore neighbours
 BESIDE_THEIR_SUBTYPES = {"CL:0000084", "CL:0000738"}  # authors give "T cell" and "leukocyte" next to finer labels
 
 

@@ -15,7 +15,7 @@ from .neighbors import smallest
 
 MOST_CELLS, NEIGHBORS = 512, 12
 # Weights, fitted to real cells: of a cell's own log odds, of its neighbours', and of its remoteness.
-WEIGHTS = (0.7, 1.0, -2.0)
+WEIGHTS = (0.75, 1.1, -2.5)
 CERTAIN = 0.999  # the odds that a cell has beyond this are left to it, so a clear cell of a rare type stays sure
 
 
