@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from census_sc._core.numeric.jit import kernel
 from census_sc._core.numeric.product import padded
+from census_sc._core.numeric.rows import with_values
 
 STEPS, WARM_UP = 160, 10
 BATCH, EPOCHS = (64, 512), 6  # the batch is as large as it takes to see each row this often
@@ -37,10 +38,9 @@ def fit_linear(
     n_types = types.max() + 1 if offsets is None else offsets.shape[1]
     offsets = np.zeros((1, n_types), np.float32) if offsets is None else offsets
     shares = (weights / weights.sum()).astype(np.float32)
-    centre, variance = np.zeros((2, levels.shape[1]), np.float32)
-    _moments(levels.indptr, levels.indices, levels.data, shares, centre, variance)
+    centre, squares = shares @ levels, shares @ with_values(levels, levels.data**2)
     ridge = (penalty / scales**2).astype(np.float32)
-    units = (1 / (scales**-2.0 + RATE * 10 * ridge + CURVATURE * (variance - centre**2))).astype(np.float32)
+    units = (1 / (scales**-2.0 + RATE * 10 * ridge + CURVATURE * (squares - centre**2))).astype(np.float32)
     slopes, gradient, velocity = (padded(np.zeros((levels.shape[1], n_types))) for _ in range(3))
     intercept, drift = np.zeros((2, slopes.shape[1]), np.float32)
     # Rows are drawn at even steps along the types, so that every batch holds the types in their right shares.
@@ -55,14 +55,6 @@ def fit_linear(
         drift = MOMENTUM * drift + summed
         intercept -= pace * INTERCEPT_RATE * n_types / float(edges[-1]) * (summed + MOMENTUM * drift)
     return slopes[:, :n_types].copy(), (intercept - centre @ slopes)[:n_types]
-
-
-@kernel
-def _moments(indptr: NDArray, genes: NDArray, data: NDArray, shares: NDArray, first: NDArray, second: NDArray) -> None:
-    for row in range(len(shares)):
-        for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            first[np.uint32(genes[j])] += shares[row] * data[j]
-            second[np.uint32(genes[j])] += shares[row] * data[j] * data[j]
 
 
 @kernel
