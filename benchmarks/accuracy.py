@@ -21,6 +21,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 import census_sc as cs
 
 DEEP_AND_WHOLE = ("pancreas_moncada_pdacA", "breast_wu_cid4465", "pbmc3k", "pbmc_zheng2017_sorted")
+COLUMNS = ["label", "census_cell_type", "census_confidence"]
 WELL_SEPARATED = 0.95  # the held-out F1 of a type that counts as such
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -37,7 +38,7 @@ def trained(task: str) -> list[tuple[Split, cs.Model]]:
 def labelled(task: str, change: Callable[[ad.AnnData], ad.AnnData] = lambda x: x, **options: object) -> pd.DataFrame:
     """The annotated `obs` of all the task's test cells."""
     results = (cs.tl.annotate(change(split.query), model, copy=True, **options) for split, model in trained(task))
-    return pd.concat([result.obs for result in results])
+    return pd.concat([result.obs[COLUMNS] for result in results])
 
 
 def ablation() -> pd.DataFrame:

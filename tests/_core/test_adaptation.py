@@ -96,3 +96,8 @@ def test_the_border_through_one_cloud_does_not_drift(adapted):
     before = evidence.logits.argmax(axis=1)
     unguarded = found._replace(guard=None).gains(evidence)
     assert accuracy(evidence.logits + gains, before) > 0.99 > accuracy(evidence.logits + unguarded, before)
+
+
+@pytest.mark.parametrize(("shortfall", "n_present", "need"), [(0.4, 8, 0), (0.4, 6, 1), (2.0, 8, 1)])
+def test_a_sample_is_adapted_if_it_is_foreign_or_lacks_types(shortfall, n_present, need):
+    assert adaptation._need(np.full(80, shortfall), np.arange(80) % n_present, 8) == need
