@@ -1,13 +1,13 @@
 """How well `cancer=True` finds tumours, and how seldom it is sure and wrong.
 
-    python benchmarks/malignancy.py [tumours] [calibration] [healthy] [degraded] [blood] [simulated]
+    python benchmarks/malignancy.py [tumours] [calibration] [healthy] [degraded] [rare] [blood] [simulated]
 
 Each section prints a Markdown table.
 """
 
 import argparse
 import logging
-from functools import cache
+from functools import cache, partial
 
 import altered_cells as alter
 import anndata as ad
@@ -112,6 +112,20 @@ def degraded() -> pd.DataFrame:
     return table.max().assign(F1=table["F1"].mean())
 
 
+def rare() -> pd.DataFrame:
+    """Twenty small samples from each of three tumours, in which two cells differ from the other forty."""
+    rng, rows = np.random.default_rng(0), {}
+    for case, sizes in {"2 tumour cells": (2, 40), "2 normal cells": (40, 2)}.items():
+        runs = []
+        for name in WHOLE_TRANSCRIPTOME:
+            adata = read(name)
+            pools = [np.flatnonzero(adata.obs["malignant"] == status) for status in ("yes", "no")]
+            draws = [np.concatenate([*map(partial(rng.choice, replace=False), pools, sizes)]) for _ in range(20)]
+            runs += [called(adata[own].copy(), TUMOURS[name], "") for own in draws]
+        rows[case] = figures(pd.concat(obs[["malignant", "census_malignant"]] for obs in runs))
+    return pd.DataFrame(rows).T
+
+
 def blood() -> pd.DataFrame:
     """The calls on each donor's leukaemic cells or healthy marrow, and on the kappa cells of a MALT lymphoma."""
     marrow = called(read("aml_vangalen"), "bone marrow", "donor")
@@ -138,6 +152,6 @@ if __name__ == "__main__":
     logging.getLogger("census_sc").setLevel(logging.ERROR)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*")
-    sections = {section.__name__: section for section in (tumours, calibration, healthy, degraded, blood, simulated)}
+    sections = {one.__name__: one for one in (tumours, calibration, healthy, degraded, rare, blood, simulated)}
     for name in parser.parse_args().sections or sections:
         print(f"\n{name}: {sections[name].__doc__}\n\n{sections[name]().to_markdown(floatfmt='.3f')}", flush=True)

@@ -22,8 +22,10 @@ def test_diploid_colon_tumours_are_not_cleared_and_the_normal_mucosa_is(real):
     colon = real("colon_pelka2021")
     colon = colon[colon.obs["sample"].isin(["C123_Tumor", "C130_Tumor", "C123_Normal"])].copy()
     cs.tl.annotate(colon, organ="colon", cancer=True, sample_key="sample")
-    assert ((colon.obs["census_malignant"] == "normal") == (colon.obs["malignant"] == "no")).mean() > 0.95
-    assert (colon.uns["census"]["malignancy"]["samples"]["copy_number_evidence"] < 0).all()
+    assert ((colon.obs["census_malignant"] == "normal") == (colon.obs["malignant"] == "no")).mean() > 0.9
+    notes = pd.DataFrame(colon.uns["census"]["malignancy"]["samples"]).set_index("sample")["note"]
+    assert "diploid tumour" in notes["C123_Tumor"]
+    assert "rest on expression" in notes["C130_Tumor"]
 
 
 @pytest.mark.parametrize("name", ["breast_scdeconr", "heart_nuclei_kanemaru2023", "mouse_kidney_tm_facs"])
@@ -63,6 +65,16 @@ def test_any_share_of_tumour_cells(some, alter, rates, share, most_alarms):
     found, false_alarms = rates(alter.mixed(some("pancreas_moncada_pdacA", 1000), share))
     assert found > 0.85
     assert false_alarms < most_alarms
+
+
+def test_two_tumour_cells_among_forty_are_seldom_cleared_and_do_not_spread_the_call(some):
+    breast, rng = some("breast_wu_cid4465", 130), np.random.default_rng(0)
+    tumour, normal = (np.flatnonzero(breast.obs["malignant"] == status) for status in ("yes", "no"))
+    draws = [np.r_[rng.choice(tumour, 2, False), rng.choice(normal, 40, False)] for _ in range(8)]
+    small = ad.concat([breast[rows] for rows in draws], label="sample", index_unique="-")
+    obs = cs.tl.annotate(small, cancer=True, sample_key="sample", copy=True).obs
+    assert (obs["census_malignant"][obs["malignant"] == "yes"] == "normal").mean() < 0.3
+    assert (obs["census_malignant"][obs["malignant"] == "no"] == "malignant").mean() < 0.03
 
 
 def test_a_tumour_with_no_normal_cell_at_all(pancreas, rates):

@@ -9,12 +9,13 @@ from scipy.cluster import hierarchy
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 
-from census_sc._core.numeric.components import sparse_axes, variable_genes
+from census_sc._core.numeric.components import dense_axes, sparse_axes, variable_genes
 from census_sc._core.numeric.jit import kernel
 from census_sc._core.numeric.product import multiply
 from census_sc._core.numeric.rows import assemble
 
 VARIABLE_GENES, COMPONENTS = 2000, 32
+CELLS_PER_AXIS = 6  # fewer cells than that to an axis, and it is mostly noise
 DEPTH = 3000
 SEEDS_TRIED, ROUNDS = 6, 12
 MERGE_WITHIN = 1.2  # clusters are one group if no two centres are further apart than this many cluster radii
@@ -44,7 +45,16 @@ class Grouping:
 
     def place(self, counts: csr_array) -> Placed:
         """Any of the sample's cells."""
-        return self.placed(_unit(multiply(_scaled(counts, self.scale), self.axes) - self.offset))
+        return self.placed(_unit(self._centred(counts)))
+
+    def finer(self, counts: csr_array) -> np.ndarray:
+        """Smaller clusters on the leading axes. In a small sample the others hold noise, which hides a lone cell."""
+        points = self._centred(counts)
+        points = _unit(points @ dense_axes(points, len(points) // CELLS_PER_AXIS))
+        return _closeness(points, _kmeans(points, 2 * len(self.centres))).argmax(axis=1)
+
+    def _centred(self, counts: csr_array) -> np.ndarray:
+        return multiply(_scaled(counts, self.scale), self.axes) - self.offset
 
     def placed(self, points: np.ndarray) -> Placed:
         """The cells at these points on the axes."""

@@ -12,10 +12,9 @@ from .baseline import Baseline
 from .dosage import CHROMOSOMES, PLACES, Aneuploidy, block_of
 from .groups import Placed
 
-STRETCH = 25  # blocks
-LEAST_PART = 1  # cells
+STRETCH = 25  # blocks, or about a chromosome arm
 LEAST_EXCESS = 0.5  # of the variance along a karyotype, over that in any other direction
-STANDARD_ERRORS = 3
+STANDARD_ERRORS = 3  # which chance seldom passes
 MOST_SHARED = 0.5  # beyond this the two parts are one tumour, in cells of different depth or subclones
 
 _N_STRETCHES = CHROMOSOMES * PLACES // STRETCH
@@ -49,10 +48,11 @@ class Splits:
         return Placed(groups, chances)
 
     def confirmed(self, signal: Aneuploidy) -> Self:
-        """Only the splits whose lower part, by the `signal` of the parts, lacks most of the upper part's pattern."""
-        lower = np.arange(len(self.threshold))
-        differs = signal.covariance[lower, self.upper] < MOST_SHARED * signal.variance[self.upper]
-        return replace(self, threshold=np.where(differs, self.threshold, np.inf))
+        """Only the splits whose lower part lacks most of the upper's pattern. The `signal` has the lower ones first."""
+        split, threshold = np.flatnonzero(np.isfinite(self.threshold)), self.threshold.copy()
+        shared = np.pad(signal.covariance.diagonal(len(split)), (len(split), 0))
+        threshold[split[~_stands_out(signal, shared)[len(split) :]]] = np.inf
+        return replace(self, threshold=threshold)
 
 
 def find_splits(counts: csr_array, groups: np.ndarray, baseline: Baseline, signal: Aneuploidy) -> Splits:
@@ -68,7 +68,7 @@ def find_splits(counts: csr_array, groups: np.ndarray, baseline: Baseline, signa
     threshold = np.full(len(sizes), np.inf)
     for group in np.flatnonzero(pattern.any(axis=1)):
         cells = np.flatnonzero((groups == group) & (detected > 0))
-        if len(cells) < 2 * LEAST_PART:
+        if len(cells) < 2:
             continue
         own, weights = _stretch_shares(counts, cells, stretch), detected[cells].astype(float)
         usual = weights @ own / weights.sum()
@@ -78,6 +78,24 @@ def find_splits(counts: csr_array, groups: np.ndarray, baseline: Baseline, signa
         if along > anywhere * (1 + max(LEAST_EXCESS, STANDARD_ERRORS * np.sqrt(2 / len(own)))):
             threshold[group] = _best_cut(own @ pattern[group], weights)
     return Splits(stretch, pattern, threshold)
+
+
+def set_apart(placed: Placed, parts: np.ndarray, signal: Aneuploidy) -> Placed:
+    """A group of its own for each part of a group whose `signal` shows gains or losses that the other parts lack."""
+    sizes, group = np.bincount(parts), placed.groups[np.unique(parts, return_index=True)[1]]
+    rest = (group == group[:, None]) * sizes - np.diag(sizes)
+    odd = rest.any(axis=1) & _stands_out(signal, (rest * signal.covariance).sum(axis=1) / rest.sum(axis=1).clip(1))
+    if not odd.any():
+        return placed
+    chances = np.hstack([placed.chances * ~odd[parts, None], parts[:, None] == np.flatnonzero(odd)], dtype=np.float32)
+    new = placed.chances.shape[1] + np.cumsum(odd) - 1
+    used, groups = np.unique(np.where(odd[parts], new[parts], placed.groups), return_inverse=True)
+    return Placed(groups, chances[:, used] / chances[:, used].sum(axis=1, keepdims=True))
+
+
+def _stands_out(signal: Aneuploidy, shared: np.ndarray) -> np.ndarray:
+    """Which parts have clear gains or losses that the cells beside them, with this `shared` covariance, mostly lack."""
+    return (signal.variance > STANDARD_ERRORS * signal.error) & (shared < MOST_SHARED * signal.variance)
 
 
 def _stretch_shares(counts: csr_array, cells: np.ndarray, stretch: np.ndarray) -> np.ndarray:
@@ -104,5 +122,5 @@ def _best_cut(values: np.ndarray, weights: np.ndarray) -> float:
     between = np.cumsum(weights * (values - np.average(values, weights=weights)))[:-1] ** 2 / (
         below * (weights.sum() - below)
     )
-    cut = LEAST_PART - 1 + between[LEAST_PART - 1 : len(values) - LEAST_PART].argmax()
+    cut = between.argmax()
     return values[cut : cut + 2].mean() if values[cut + 1] - values[cut] > 1e-9 * np.ptp(values) else np.inf

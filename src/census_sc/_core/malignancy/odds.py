@@ -41,9 +41,11 @@ class CopyNumberWeights(NamedTuple):
     leftover: float
     """The share of a clone's pattern that remains in a group after it has been taken out."""
     error_scale: float
+    """By how much the standard error is scaled; `copy_error_scale` does the same for the share of a clone's pattern."""
     tails: float
     """Degrees of freedom of Student's t, whose tails allow for what the simulation lacks."""
     tumour_variance: float
+    """Of a faintly aneuploid tumour, give or take `tumour_spread`. Any more is as likely."""
     tumour_spread: float
     segments: float
     """The weight of the evidence from that variance, and `arms` that from known patterns of whole arms."""
@@ -67,20 +69,21 @@ class CopyNumberWeights(NamedTuple):
 
 
 class ExpressionWeights(NamedTuple):
-    """Distances along a cancer's shift."""
+    """Distances along a cancer's shift, which is how its expression differs from normal. See `Context` for kin."""
 
     platform_spread: float
     """How far a platform moves all of a specimen's cells, and `type_spread` how far a normal type strays."""
     type_spread: float
     error_scale: float
     regulation_doubt: float
+    """As for copy number."""
     kin_doubt: float
     """How fast kin stop being a guide as they get less surely normal; `kin_gain` is how much they narrow the spread."""
     kin_gain: float
     way: float
-    """How far tumours go."""
+    """How far tumours move."""
     mark: float
-    """How far a group must go for that to speak for a tumour. Beside a leader it is `leader_mark` of that one's way."""
+    """How far a group must go for that to speak for a tumour. Beside a surer group, `leader_mark` of that one's way."""
     leader_mark: float
     plain_odds: float
     """Of a tumour's not moving at all, as a well differentiated one."""

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from census_sc._core.classifier.features import gather
-from census_sc._core.copy_number.baseline import Baseline, Residuals, pool
-from census_sc._core.copy_number.groups import Placed, find_groups
-from census_sc._core.copy_number.karyotypes import find_splits
+from census_sc._core.copy_number.baseline import Baseline, Residuals, pool, residuals
+from census_sc._core.copy_number.dosage import Aneuploidy, aneuploidy
+from census_sc._core.copy_number.groups import CELLS_PER_AXIS, COMPONENTS, Placed, find_groups
+from census_sc._core.copy_number.karyotypes import find_splits, set_apart
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS
 from census_sc._core.malignancy.model import FittedGroups
 from census_sc._data.adapter import Handle
@@ -134,15 +135,22 @@ def group_specimen(reader: BaselineReader, specimen: Specimen, n_jobs: int | Non
     gauges, rows, surveyed = load_cancer_model().gauges, specimen.rows, survey(specimen.depths)
     counts = reader.read(rows[surveyed], n_jobs)
 
-    def fitted(placed: Placed) -> FittedGroups:
-        return gauges.fit(pool(counts, placed.groups, placed.chances.shape[1]), np.bincount(placed.groups))
+    def fitted(groups: np.ndarray) -> FittedGroups:
+        return gauges.fit(pool(counts, groups, groups.max() + 1), np.bincount(groups))
+
+    def signal_of(cells: csr_array, labels: np.ndarray) -> Aneuploidy:
+        used, pools = np.unique(labels, return_inverse=True)
+        pooled = pool(cells, pools, len(used)).compress(fit.measured, axis=1)
+        return aneuploidy(fit.baseline, residuals(fit.baseline, pooled))
 
     grouping, placed = find_groups(counts, reader.shapes_groups)
-    fit = fitted(placed)
+    fit = fitted(placed.groups)
     splits = find_splits(counts, placed.groups, gauges.baseline, fit.comparison.uncorrected)
-    if (parts := splits.apply(counts, placed)) is not placed:
-        tried = fitted(parts)
-        splits = splits.confirmed(tried.comparison.uncorrected)
-        if (parts := splits.apply(counts, placed)) is not placed:
-            fit = tried if parts.chances.shape[1] == len(tried.kinds) else fitted(parts)
+    if (tried := np.isfinite(splits.threshold[placed.groups])).any():
+        splits = splits.confirmed(signal_of(counts[tried], splits.apply(counts, placed).groups[tried]))
+    parts = splits.apply(counts, placed)
+    if len(surveyed) == len(rows) and 3 <= len(rows) // CELLS_PER_AXIS < COMPONENTS:
+        finer = np.unique(parts.groups * len(rows) + grouping.finer(counts), return_inverse=True)[1]
+        parts = set_apart(parts, finer, signal_of(counts, finer))
+    fit = fit if parts is placed else fitted(parts.groups)
     return GroupedCells(reader, rows, surveyed, counts, parts, lambda own: splits.apply(own, grouping.place(own)), fit)
