@@ -59,6 +59,14 @@ def test_cells_beyond_those_studied_are_assigned(monkeypatch):
     assert adata.obs["census_clone"].value_counts(sort=False).is_monotonic_decreasing
 
 
+def test_the_order_of_the_cells_does_not_choose_those_studied(monkeypatch):
+    monkeypatch.setattr(clones, "STUDIED_CELLS", 60)
+    adata = cs.datasets.simulate(300, n_clones=2)
+    shuffled = adata[np.random.default_rng(0).permutation(300)].copy()
+    first, second = (cs.get.arms(cs.tl.annotate(own, cancer=True, copy=True)) for own in (adata, shuffled))
+    np.testing.assert_allclose(*(np.sort(own["log2_ratio"]) for own in (first, second)), atol=0.005)
+
+
 def test_arms_have_the_true_ratios_and_calls(two_donors):
     table, copies = cs.get.arms(two_donors), true_copies(two_donors)
     assert list(table) == ["sample", "clone", "n_cells", "arm", "log2_ratio", "call"]

@@ -12,6 +12,7 @@ from census_sc._core.copy_number.clones import BlockReader, by_size, differences
 from census_sc._core.copy_number.segments import Tracks, with_scatter
 from census_sc._core.copy_number.splits import LEAST_CELLS, BlockCounts
 from census_sc._core.copy_number.tree import CloneTree, clone_tree
+from census_sc._core.numeric.rows import reduce_rows
 
 from .grouping import GroupedCells
 from .profiles import CLONE_SCALE, genome_blocks, group_tracks
@@ -51,8 +52,9 @@ def _clones(
     surveyed = malignant if len(cells.surveyed) == len(cells.rows) else np.isin(cells.surveyed, malignant).nonzero()[0]
     if len(surveyed) < 2 * LEAST_CELLS:
         return clone, None
-    if len(surveyed) > STUDIED_CELLS:
-        surveyed = surveyed[np.linspace(0, len(surveyed) - 1, STUDIED_CELLS).astype(np.intp)]
+    if len(surveyed) > STUDIED_CELLS:  # evenly by depth, so that the cells' order has no say
+        order = np.lexsort([reduce_rows(cells.counts, np.add)[surveyed], np.diff(cells.counts.indptr)[surveyed]])
+        surveyed = np.sort(surveyed[order[np.linspace(0, len(order) - 1, STUDIED_CELLS).astype(np.intp)]])
     own = molecules(cells.counts[surveyed])
     reader = BlockReader.of(blocks, own)
     sums = reader.read(own)
