@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from census_sc._core.numeric.jit import kernel
-from census_sc._core.numeric.rows import reduce_rows, spread, with_values
+from census_sc._core.numeric.rows import group_sums, reduce_rows, spread, with_values
 
 FLOOR = 0.03  # profiles are log(counts per 10,000 + FLOOR): below it, silent genes and ambient RNA look the same
 TAIL_DEGREES = 4  # of Student's t, so that a few genes switched on or off move nothing
@@ -88,19 +88,7 @@ def molecules(counts: csr_array) -> csr_array:
 
 def pool(counts: csr_array, groups: np.ndarray, n_groups: int) -> np.ndarray:
     """Groups by genes: the summed `molecules`."""
-    sums = np.zeros((n_groups, counts.shape[1]), np.float32)
-    _add_scaled(counts.indptr, counts.indices, counts.data, 1 / _units(counts), groups.astype(np.intp), sums)
-    return sums
-
-
-@kernel
-def _add_scaled(
-    indptr: np.ndarray, genes: np.ndarray, data: np.ndarray, scale: np.ndarray, groups: np.ndarray, sums: np.ndarray
-) -> None:
-    for cell, group in enumerate(groups):
-        own, factor = sums[group], scale[cell]
-        for j in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-            own[np.uint32(genes[j])] += data[j] * factor
+    return group_sums(counts, groups, n_groups, 1 / _units(counts))
 
 
 def residuals(baseline: Baseline, pooled: np.ndarray) -> Residuals:
