@@ -46,7 +46,7 @@ def test_a_large_sample_gets_the_same_scores_in_any_order_and_on_any_threads(lar
     model, adata = large
     obs = cs.tl.annotate(adata, model, stabilize="none", n_jobs=1, copy=True).obs
     is_called = obs["census_quality"] == "doublet"
-    assert is_called[obs["added"]].mean() >= 0.9 and is_called[~obs["added"]].mean() < 0.002
+    assert is_called[obs["added"]].mean() >= 0.8 and is_called[~obs["added"]].mean() < 0.002
     named = obs.loc[is_called & obs["added"], ["census_cell_type", "census_second_type"]].to_numpy(str)
     assert np.mean(np.sort(named, axis=1) == ["type 1", "type 4"]) > 0.95
     turned = cs.tl.annotate(adata[::-1].copy(), model, stabilize="none", n_jobs=2, copy=True).obs

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from census_sc._core.classifier.features import gather
 from census_sc._core.copy_number.baseline import Baseline, Residuals, pool, residuals
@@ -14,6 +14,7 @@ from census_sc._core.copy_number.groups import CELLS_PER_AXIS, COMPONENTS, Place
 from census_sc._core.copy_number.karyotypes import find_splits, set_apart
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS
 from census_sc._core.malignancy.model import FittedGroups
+from census_sc._core.numeric.rows import stacked
 from census_sc._data.adapter import Handle
 from census_sc._data.matrix import coverage
 from census_sc._data.matrix.expression import Expression
@@ -48,8 +49,7 @@ class BaselineReader:
     def read(self, rows: np.ndarray, n_jobs: int | None) -> csr_array:
         """The cells at `rows` by the baseline's genes."""
         parts = self.expression.map(lambda chunk, _: self.narrow(chunk), rows=rows, n_jobs=n_jobs)
-        chunks = [part for _, part in parts]
-        return chunks[0] if len(chunks) == 1 else vstack(chunks, format="csr")
+        return stacked([part for _, part in parts])
 
 
 def open_reader(handle: Handle, expression: Expression) -> BaselineReader:
