@@ -16,7 +16,7 @@ def test_the_formulas_are_scikit_learns(cells):
     true, predicted = np.array(cells).T
     types, true = np.unique(true, return_inverse=True)
     only_true = {"labels": range(len(types)), "zero_division": 0}
-    precision, recall, f1, _ = sklearn.precision_recall_fscore_support(true, predicted, **only_true)
+    precision, recall, f1, _ = sklearn.precision_recall_fscore_support(true, predicted, average=None, **only_true)
     expected = {
         "weighted_f1": f1_score(true, predicted, average="weighted", **only_true),
         "macro_f1": f1_score(true, predicted, average="macro", **only_true),
