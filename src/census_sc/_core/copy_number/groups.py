@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 from census_sc._core.numeric.components import dense_axes, sparse_axes, variable_genes
 from census_sc._core.numeric.jit import kernel
 from census_sc._core.numeric.product import multiply
-from census_sc._core.numeric.rows import assemble
+from census_sc._core.numeric.rows import assemble, weighted_sums
 
 VARIABLE_GENES, COMPONENTS = 2000, 32
 CELLS_PER_AXIS = 6  # fewer cells than that to an axis, and it is mostly noise
@@ -178,14 +178,6 @@ def _kmeans(points: np.ndarray, k: int) -> np.ndarray:
         if np.array_equal(nearest := _closeness(points, centres).argmax(axis=1), before):
             break
         sizes, before = np.bincount(nearest), nearest
-        centres = _sums(points, nearest, len(sizes))[sizes > 0] / sizes[sizes > 0, None].astype(np.float32)
+        sums = weighted_sums(points, np.ones(len(points), np.float32), nearest, len(sizes))
+        centres = sums[sizes > 0] / sizes[sizes > 0, None].astype(np.float32)
     return centres
-
-
-@kernel
-def _sums(points: np.ndarray, cluster: np.ndarray, n_clusters: int) -> np.ndarray:
-    sums = np.zeros((n_clusters, points.shape[1]), np.float32)
-    for point, own in enumerate(cluster):
-        for axis in range(points.shape[1]):
-            sums[own, axis] += points[point, axis]
-    return sums

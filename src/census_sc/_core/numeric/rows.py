@@ -107,3 +107,13 @@ def stored_columns(matrix: csr_array) -> NDArray[np.bool_]:
 def _mark(indices: NDArray, stored: NDArray) -> None:
     for column in indices:
         stored[np.uint32(column)] = True
+
+
+@kernel
+def weighted_sums(points: NDArray, weights: NDArray, groups: NDArray, n_groups: int) -> NDArray:
+    """The weighted sum of each group's points, as groups by axes."""
+    sums = np.zeros((n_groups, points.shape[1]), np.float32)
+    for point in range(len(points)):
+        for axis in range(points.shape[1]):
+            sums[groups[point], axis] += weights[point] * points[point, axis]
+    return sums

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from census_sc._core.numeric.jit import kernel
-
-from .nearness import weighted_sums
+from census_sc._core.numeric.rows import weighted_sums
 
 FEWEST_MODULES, MOST_MODULES, GENES_PER_MODULE, ROUNDS = 32, 80, 50, 3
 PRIOR_COUNTS = 5000  # of the sample's mean, added to each type, so that a rare type's chance counts make no markers

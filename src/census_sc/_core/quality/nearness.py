@@ -47,13 +47,3 @@ def _fall_off(distances: NDArray) -> NDArray:
             inverse = np.float32(1) / max(distances[row, column], np.float32(1))  # rounding can leave it under 1
             distances[row, column] = (inverse * inverse) * (inverse * inverse) * inverse
     return distances
-
-
-@kernel
-def weighted_sums(points: NDArray, weights: NDArray, groups: NDArray, n_groups: int) -> NDArray:
-    """The weighted sum of each group's points, as groups by axes."""
-    sums = np.zeros((n_groups, points.shape[1]), np.float32)
-    for point in range(len(points)):
-        for axis in range(points.shape[1]):
-            sums[groups[point], axis] += weights[point] * points[point, axis]
-    return sums

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from census_sc._core.classifier.novelty import shared_shortfall
 from census_sc._core.classifier.panel import Counts, Mixture, fit_mixture
 from census_sc._core.classifier.restriction import Restriction
 from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.scoring import Evidence, Scorer, Scores
+from census_sc._core.numeric.rows import stacked
 from census_sc._core.stabilize.adaptation import Adaptation, adapt, is_mixed
 from census_sc._data.matrix import coverage
 from census_sc._data.matrix.expression import Expression
@@ -113,7 +114,7 @@ class Annotator:
             return FirstScores(rows, _scores(scorer, fit, evidence, None), fit)
         fit = fit._replace(shortfall=shared_shortfall(evidence.shortfall[has_genes]))
         if panel := scorer.panel:
-            cells = panel.read(vstack(self._each_chunk(rows, lambda chunk, _: chunk), "csr"), fit.column_gene)
+            cells = panel.read(stacked(self._each_chunk(rows, lambda chunk, _: chunk)), fit.column_gene)
             if panel.suits(cells, is_mixed=is_mixed(evidence, scorer.expected[1])):
                 return FirstScores(rows, *_with_mixture(scorer, fit, evidence, cells))
         return FirstScores(rows, *_with_adaptation(scorer, fit, evidence))
