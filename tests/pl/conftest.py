@@ -85,7 +85,7 @@ def overlap(first, second):
 
 @pytest.fixture
 def legible(monkeypatch):
-    """Draws a figure, checks that no text is clipped or meets another, and returns the texts, each on one line."""
+    """Draws a figure, checks that no text meets another or is clipped at any resolution, and returns the texts."""
 
     def check(axes):
         figure, drawn, draw = np.ravel(axes)[0].figure, {}, Text.draw
@@ -101,6 +101,11 @@ def legible(monkeypatch):
         boxes = [(" ".join(text.get_text().split()), corners(text)) for text in drawn]
         assert [name for name, box in boxes if (box < 0).any() or (box > figure.bbox.size).any()] == []
         assert [(one[0], other[0]) for one, other in combinations(boxes, 2) if overlap(one[1], other[1])] == []
+        for dpi in (50, 80, 96, figure.dpi):  # text is longest at the first three
+            figure.set_dpi(dpi)
+            reach = figure.get_tightbbox(figure.canvas.get_renderer())
+            assert (reach.min >= 0).all(), dpi
+            assert (reach.max <= figure.get_size_inches()).all(), dpi
         return [name for name, _ in boxes]
 
     return check

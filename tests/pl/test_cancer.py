@@ -1,6 +1,9 @@
+from io import BytesIO
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 import census_sc as cs
 
@@ -95,3 +98,15 @@ def test_the_cancer_types_and_the_notes_are_written(clonal, legible):
     texts = [" ".join(text.split()) for text in legible(cs.pl.origin(clonal, show=False))]
     assert sum(text.startswith("colorectal adenocarcinoma (COAD ") for text in texts) == 2
     assert any("'donor 2'" in text and "may be a metastasis" in text for text in texts)
+
+
+@pytest.mark.parametrize("plot", ["origin", "composition", "cnv"])
+def test_long_names_stay_clear_of_the_edge_of_a_coarse_picture(tumour, plot):
+    adata = tumour.copy()
+    adata.obs["half"] = adata.obs["half"].astype(str) + " cells of the initial biopsy, left lateral wall of the ileum"
+    saved = BytesIO()
+    np.ravel(getattr(cs.pl, plot)(adata, "half", show=False))[0].figure.savefig(saved, dpi=80)
+    saved.seek(0)
+    pixels = imread(saved)
+    assert (pixels[[0, -1]] == 1).all()
+    assert (pixels[:, [0, 1, -2, -1]] == 1).all()

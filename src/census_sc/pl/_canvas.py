@@ -12,11 +12,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 FONT = 8  # points
 ROW = 0.17  # inches for a line of text
 MARGIN = 0.1  # inches
+TEXT_GROWTH = 1.15  # letters are fitted to whole pixels, so at some resolutions a text is this much longer
 MAX_CHARACTERS = 70
 INK, FAINT, BACKGROUND = "#222222", "#808080", "#dddddd"
 STYLE: dict[Any, Any] = {
@@ -56,7 +58,7 @@ def canvas(sizes: Sequence[tuple[float, float]], ax: Panels, n_columns: int = 3)
 def _arrange(figure: Figure, axes: list[Axes], n_columns: int) -> None:
     """Put the panels in a grid with their tops aligned. Until now the figure is an inch square, so units are inches."""
     frames = np.array([ax.get_position(original=True).extents for ax in axes])
-    reach = np.array([ax.get_tightbbox().extents for ax in axes]) / figure.dpi  # type: ignore[union-attr]
+    reach = np.array([_reach(ax) for ax in axes]) / figure.dpi
     top = frames[:, 3]
 
     def offsets(lines: np.ndarray, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, float]:
@@ -70,6 +72,17 @@ def _arrange(figure: Figure, axes: list[Axes], n_columns: int) -> None:
     figure.set_size_inches(width, height)
     for ax, left, down, (*_, wide, tall) in zip(axes, lefts, downs, frames, strict=True):
         ax.set_position((left / width, 1 - (down + tall) / height, wide / width, tall / height))
+
+
+def _reach(ax: Axes) -> np.ndarray:
+    """The edges of a panel with its labels, in pixels. It is measured with larger text, to suit any resolution."""
+    sizes = {text: float(text.get_fontsize()) for text in ax.findobj(Text)}
+    for text, size in sizes.items():
+        text.set_fontsize(TEXT_GROWTH * size)
+    edges = ax.get_tightbbox().extents  # type: ignore[union-attr]
+    for text, size in sizes.items():
+        text.set_fontsize(size)
+    return edges
 
 
 def finish(axes: list[Axes], given: Panels, show: bool | None) -> Any:
@@ -97,8 +110,8 @@ def wrapped(label: object, width: int) -> str:
 
 
 def text_width(text: str, size: float = FONT) -> float:
-    """In inches, with a little to spare for hinting."""
-    return 1.05 * text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0] / 72
+    """In inches, at the resolution that makes it longest."""
+    return TEXT_GROWTH * text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0] / 72
 
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:
