@@ -96,6 +96,12 @@ RUNS = {
         "rowData.csv": (",symbol\n", "id{i},{gene}"),
         "colData.csv": (",sample\n", "{cell},s"),
     },
+    "from genomic ranges": {
+        "counts.mtx": "columns",
+        "genes.csv": ("seqnames,full_name,gene\n", "chr1,protein {i},{gene}"),
+        "cells.csv": CELLS,
+    },
+    "genes with numbers beside them": {"matrix.mtx": "columns", "genes.tsv": ("", "{gene}\t{i}"), "cells.tsv": CELLS},
     "only the h5": {
         "outs/filtered_feature_bc_matrix.h5": "h5",
         "outs/raw_feature_bc_matrix.h5": "other",
@@ -107,6 +113,20 @@ RUNS = {
 @pytest.mark.parametrize("run", RUNS)
 def test_runs(lay_out, cells, run):
     assert_same(cs.read(lay_out(RUNS[run])), cells)
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        ({"genes.tsv": ("ACTB\n", "{gene}")}, "has 6 genes, but the file beside it lists 7"),
+        ({"genes.tsv": ("ENSG00000075624\tACTB\n", "id{i}\t{gene}")}, "has 6 genes"),
+        ({"barcodes.tsv": ("TTTTGGGG-1\n", "{cell}")}, "has 4 cells, but the file beside it lists 5"),
+        ({"barcodes.tsv": ("9\tTTTTGGGG-1\n", "{i}\t{cell}")}, "has 4 cells"),
+    ],
+)
+def test_a_list_with_one_name_too_many_does_not_shift_the_names(lay_out, lists, message):
+    with pytest.raises(ValueError, match=message):
+        cs.read(lay_out({"matrix.mtx": "columns", "genes.tsv": GENES, "barcodes.tsv": CELLS} | lists))
 
 
 def test_text_is_known_by_its_content(lay_out, cells):

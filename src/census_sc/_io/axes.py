@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ _DESCRIBES_ANY = re.compile(
 # A gene that the index lacks, such as 7SK or RP11-34P13.3, but not "patient_101".
 _LIKE_A_GENE = re.compile(r"^(?!.*[a-z]{4})(\d|.*\d{3}|[A-Z]{2,}[\d-][\w.-]*\d$)")
 MAX_DESCRIPTORS = 200  # more such names are genes that the index lacks
+NAMES_TRIED = 2000
 
 
 def n_genes(names: Iterable[str]) -> int:
@@ -60,11 +62,13 @@ def descriptors(names: Sequence[str]) -> np.ndarray:
     return found | others if others.sum() <= MAX_DESCRIPTORS else found
 
 
-def indexed_by_gene(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of text as `var`, indexed by the column that names the most genes."""
+def gene_column(table: pd.DataFrame, usual: Iterable[Any] = ()) -> Any:
+    """The first of the `usual` columns that holds gene names, or else the column that names the most genes."""
     if table.shape[1] < 2:
-        return _indexed(table, next(iter(table), None))
-    return _indexed(table, max(table, key=lambda name: (n_genes(table[name]), not _are_numbers(table[name]))))
+        return next(iter(table), None)
+    found = {name: n_genes(values[:: 1 + len(table) // NAMES_TRIED]) for name, values in table.items()}
+    fitting = [name for name in usual if name in found and 10 * found[name] >= max(found.values())]
+    return fitting[0] if fitting else max(table, key=lambda name: (found[name], not _are_numbers(table[name])))
 
 
 def indexed_by_cell(table: pd.DataFrame) -> pd.DataFrame:
@@ -79,7 +83,7 @@ def indexed_by_cell(table: pd.DataFrame) -> pd.DataFrame:
         return 2 * len(distinct) > len(table), not _are_numbers(distinct[:1000]), bool(CELL.search(name)), len(distinct)
 
     named = [name for i, name in enumerate(table) if any(merit(name)[1:3]) or (i == 0 and table[name].is_unique)]
-    return _indexed(table, max(named, key=merit, default=None))
+    return indexed(table, max(named, key=merit, default=None))
 
 
 def typed(table: pd.DataFrame) -> pd.DataFrame:
@@ -98,6 +102,7 @@ def _are_numbers(values: pd.Series) -> bool:
     return bool(pd.to_numeric(pd.Series(list(set(values.dropna()) - MISSING)), errors="coerce").notna().all())
 
 
-def _indexed(table: pd.DataFrame, name: str | None) -> pd.DataFrame:
+def indexed(table: pd.DataFrame, name: str | None) -> pd.DataFrame:
+    """A table of text, `typed`, with the column `name` as its index. With `None` the rows are numbered."""
     names = list(map(str, range(len(table)))) if name is None else table[name].tolist()
     return typed(table.drop(columns=[] if name is None else name).set_axis(names))

@@ -70,7 +70,7 @@ def _read_wide(layout: _Layout) -> AnnData:
     matrix, beside, notes = _read_body(layout)
     above = layout.names[layout.is_value].tolist()
     if layout.genes_are_rows:
-        var = axes.indexed_by_gene(beside)
+        var = axes.indexed(beside, axes.gene_column(beside))
         describe = axes.descriptors(var.index.tolist())
         notes |= dict(zip(var.index[describe], matrix[describe].toarray().astype(str), strict=True))
         obs = axes.typed(pd.DataFrame(notes, index=above, dtype=object))

@@ -45,14 +45,16 @@ def read_mtx(path: Path) -> AnnData:
             f"{len(genes):,} genes and {len(cells):,} cells. They must come from the same run."
         )
     if len(genes) > matrix.shape[1]:
-        genes = _under_header(genes)
-        symbols = [name for name in genes if re.search("symbol|name", name, re.IGNORECASE)]
-        var = axes.typed(genes.set_index(symbols[0]).rename_axis(None)) if symbols else axes.indexed_by_gene(genes)
+        genes = _under_header(genes, "genes", path)
+        symbols = [name for name in genes if re.search("symbol|name", name, re.IGNORECASE) and name != "seqnames"]
+        var = axes.indexed(genes, axes.gene_column(genes, symbols))
     else:
-        names = genes[1 if 1 in genes and 2 * genes[1].nunique() >= len(genes) else 0]
+        names = genes[axes.gene_column(genes, [1 if 1 in genes and 2 * genes[1].nunique() >= len(genes) else 0])]
         var = genes.rename(columns={0: "gene_ids", 2: "feature_types"}).filter(["gene_ids", "feature_types"])
         var = var.set_axis(names.tolist())
-    cells = _under_header(cells) if len(cells) > matrix.shape[0] else cells.rename(columns=lambda i: f"column {i + 1}")
+    cells = cells.rename(columns=lambda i: f"column {i + 1}")
+    if len(cells) > matrix.shape[0]:
+        cells = _under_header(cells, "cells", path)
     return _assembled(sparse.csr_matrix(matrix, dtype=np.float32), axes.indexed_by_cell(cells), var)
 
 
@@ -63,7 +65,14 @@ def _read_list(path: Path) -> pd.DataFrame:
     return delimited.padded(rows, "")
 
 
-def _under_header(table: pd.DataFrame) -> pd.DataFrame:
+def _under_header(table: pd.DataFrame, kind: str, matrix: Path) -> pd.DataFrame:
+    """The rows below the first. Raises if that is a gene or a barcode, since every name would then move by one."""
+    first = next((name for name in table.iloc[0] if name and not name.isdigit()), "")
+    if re.search("[ACGT]{8}", first) or (kind == "genes" and axes.may_be_gene(first)):
+        raise ValueError(
+            f"{matrix} has {len(table) - 1:,} {kind}, but the file beside it lists {len(table):,}, starting with "
+            f"{first!r}. They must come from the same run."
+        )
     names = pd.Index([name or f"column {i + 1}" for i, name in enumerate(table.iloc[0])])
     return table[1:].set_axis(make_index_unique(names), axis=1)
 
@@ -93,9 +102,8 @@ def read_loom(file: h5py.File) -> AnnData:
     matrix = file["matrix"]
     var, obs = (_columns(file[name], n) for name, n in zip(("row_attrs", "col_attrs"), matrix.shape, strict=True))
     name = next((name for name in ("CellID", "obs_names", "cell_names") if name in obs), None)
-    obs = axes.typed(obs.set_index(name).rename_axis(None)) if name else axes.indexed_by_cell(obs)
-    name = next((name for name in ("Gene", "var_names") if name in var), None)
-    var = axes.typed(var.set_index(name)) if name else axes.indexed_by_gene(var)
+    obs = axes.indexed(obs, name) if name else axes.indexed_by_cell(obs)
+    var = axes.indexed(var, axes.gene_column(var, ["Gene", "var_names"]))
     return _assembled(sparse_by_blocks(matrix).T.tocsr(), obs, var)
 
 
