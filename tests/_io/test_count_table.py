@@ -172,3 +172,16 @@ def test_cells_are_not_taken_for_descriptions_of_the_genes(read, cells):
 )
 def test_cells_of_a_sample_named_total_are_no_rows_of_totals(read, text):
     assert read(text).to_df()["CD3E"].to_dict() == {"x": 3, "y": 1, "z": 2}
+
+
+def test_rows_above_the_header_that_describe_the_cells_go_to_obs(read):
+    adata = read("Run 3,,,\npatient,p1,p1,p2\n,T,N,N\n" + PLAIN)
+    assert adata.obs.loc["c"].to_dict() == {"patient": "p2", "header 2": "N"}
+    assert adata.to_df().equals(read(PLAIN).to_df())
+
+
+@pytest.mark.parametrize("header", [",a", "gene,a", '"a"', "My cell\ngene,a"])
+def test_a_single_cell(read, header):
+    assert read(f"{header}\nCD3E,1\nGNLY,4\nLYZ,0\n").to_df().to_dict("index") == {
+        "a": {"CD3E": 1, "GNLY": 4, "LYZ": 0}
+    }

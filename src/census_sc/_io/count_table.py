@@ -38,6 +38,8 @@ class _Layout:
     """For each column, whether it holds expression."""
     genes_are_rows: bool
     decimal_comma: bool
+    upper_rows: list[list[str]]
+    """Rows above the header that describe the columns, such as each cell's patient."""
 
 
 def read_counts(path: Path) -> AnnData:
@@ -69,6 +71,9 @@ def _refuse_thousands_points(path: Path, separator: str, values: np.ndarray) -> 
 def _read_wide(layout: _Layout) -> AnnData:
     matrix, beside, notes = _read_body(layout)
     above = layout.names[layout.is_value].tolist()
+    for number, row in enumerate(np.array(layout.upper_rows, object), 1):
+        if all(row[layout.is_value]):  # a row with gaps has headings that span several columns
+            notes.setdefault(next(filter(None, row[~layout.is_value]), f"header {number}"), row[layout.is_value])
     if layout.genes_are_rows:
         var = axes.indexed(beside, axes.gene_column(beside))
         describe = axes.descriptors(var.index.tolist())
@@ -103,7 +108,8 @@ def _layout(path: Path, separator: str, head: dict[int, list[str]]) -> _Layout:
     is_number = np.array([_share_of_numbers(column) >= 0.5 or not any(column) for column in grid[-5:].T])
     # The header is a nearly full line, which a title is not. If there is none, the cells are named by numbers.
     above = {line: fields for line, fields in head.items() if line < min(body) and not fields[0].startswith("##")}
-    full = [line for line in above if sum(map(bool, above[line])) >= max(is_number.sum() - 2, width * 0.6)]
+    least = min(width * 0.6, width - 1)  # the first column need not have a name
+    full = [line for line in above if sum(map(bool, above[line])) >= max(is_number.sum() - 2, least)]
     header = max(full, key=lambda line: len(set(head[line])), default=min(body))
     names = [clean(name) for name in head[header]]
     if header in body:
@@ -123,7 +129,8 @@ def _layout(path: Path, separator: str, head: dict[int, list[str]]) -> _Layout:
         raise ValueError(f"{path} has no named column of numbers. Give it a column for each cell or gene.")
     values, numbers = (" ".join(grid[:, kind][:, :5000].ravel()) for kind in (is_value, is_number))
     decimal_comma = separator != "," and bool(_DECIMAL_COMMA.search(values if "." in values else numbers))
-    return _Layout(path, separator, header, np.array(names, dtype=object), is_value, genes_are_rows, decimal_comma)
+    upper = [list(map(clean, head[line])) for line in full if line < header and len(head[line]) == width]
+    return _Layout(path, separator, header, np.array(names, object), is_value, genes_are_rows, decimal_comma, upper)
 
 
 def _genes_are_rows(path: Path, names: list[str], texts: np.ndarray, is_value: np.ndarray) -> bool:
