@@ -144,6 +144,13 @@ def test_an_archive_of_a_run(lay_out, cells, kind, tmp_path_factory):
         cs.read(shutil.make_archive(name, kind, lay_out({"a.h5": "h5", "b.h5": "h5"})))
 
 
+@pytest.mark.parametrize(("kind", "name"), [("zip", "RUN.ZIP"), ("gztar", "RUN.TAR.GZ"), ("tar", "RUN.TAR")])
+def test_an_archive_named_in_capitals(lay_out, cells, kind, name, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packed")
+    shutil.move(shutil.make_archive(folder / "made", kind, lay_out(RUNS["starsolo"])), folder / name)
+    assert_same(cs.read(folder / name), cells)
+
+
 def test_a_file_that_geo_compressed(cells, tmp_path):
     files.write(cells, tmp_path / "a.h5ad")
     packed = gzip.compress((tmp_path / "a.h5ad").read_bytes())

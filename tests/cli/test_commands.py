@@ -24,6 +24,14 @@ def test_demo_writes_labels_and_a_figure(tmp_path):
     assert imread(tmp_path / "new" / "census_demo.png").std() > 0.05
 
 
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    run("demo", "--output=~/new")
+    assert [path.name for path in tmp_path.glob("*/census_demo.h5ad")] == ["census_demo.h5ad"]
+    assert not (tmp_path / "~").exists()
+
+
 def test_train_then_annotate(simulated_query, tmp_path):
     files.write(simulated_query, source := tmp_path / "cells.h5ad")
     options = "--label cell_type --donor-key donor --max-cells-per-type 30"

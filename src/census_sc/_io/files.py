@@ -63,11 +63,13 @@ def _read_packed(path: Path) -> Any:
     """An archive of a run, or a file that GEO has compressed."""
     with TemporaryDirectory() as folder:
         try:
-            if path.suffix.lower() == ".gz" and not path.name.lower().endswith(".tar.gz"):
+            if path.suffix.lower() == ".zip":
+                shutil.unpack_archive(path, folder, "zip")
+            elif path.suffix.lower() == ".gz" and not path.name.lower().endswith(".tar.gz"):
                 with gzip.open(path) as packed, Path(folder, path.stem).open("wb") as plain:
                     shutil.copyfileobj(packed, plain)
             else:
-                shutil.unpack_archive(path, folder, filter=None if path.suffix == ".zip" else "data")
+                shutil.unpack_archive(path, folder, "tar", filter="data")  # with any compression
         except Exception as error:  # each library fails in its own way
             raise OSError(f"Cannot unpack {path} ({error}). Unpack it first.") from error
         inside = list(Path(folder).glob("[!._]*"))

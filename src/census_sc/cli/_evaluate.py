@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from ._options import FOLDER, SCORING, TABLE, with_options
+from ._options import FOLDER, PATH, SCORING, TABLE, with_options
 
 DEFAULT = "census_cell_type"
 
 
 @click.command()
-@click.argument("path", metavar="INPUT", type=click.Path(exists=True, path_type=Path))
+@click.argument("path", metavar="INPUT", type=PATH)
 @click.option("--truth", required=True, metavar="COLUMN", help="The true labels.")
 @click.option("--predicted", metavar="COLUMN", help=f"The labels to score; {DEFAULT} by default.")
 @click.option("--predictions", type=TABLE, help="Take the labels to score from this table of cell names and labels.")

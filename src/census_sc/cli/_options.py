@@ -1,6 +1,7 @@
 """Options that several subcommands share."""
 
 from collections.abc import Callable
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,17 @@ import click
 
 Command = Callable[..., Any]
 
-PATH = click.Path(path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
-TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+class _Path(click.Path):
+    """Expands "~", which a shell leaves alone in `--output=~/results`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(expanduser(value), param, ctx)
+
+
+PATH = _Path(path_type=Path)
+FOLDER = _Path(file_okay=False, path_type=Path)
+TABLE = _Path(exists=True, dir_okay=False, path_type=Path)
 
 OUTPUT = click.option("-o", "--output", required=True, type=PATH, help="An .h5ad, .h5mu, .zarr, .csv, .tsv or .xlsx.")
 CELLXGENE = click.option("--cellxgene", is_flag=True, help="Write an .h5ad for the cellxgene viewer and portal.")

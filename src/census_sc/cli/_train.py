@@ -5,21 +5,19 @@ from typing import Any
 
 import click
 
-from ._options import READING, with_options
-
-FILE = click.Path(path_type=Path)
+from ._options import PATH, READING, with_options
 
 
 @click.command()
-@click.argument("source", metavar="IN", type=FILE)
+@click.argument("source", metavar="IN", type=PATH)
 @click.option("--label", metavar="COLUMN", help="The column of cell types, in obs or in the --labels table.")
-@click.option("--labels", type=FILE, help="A table of barcodes and cell types, if IN has none.")
-@click.option("-o", "--output", required=True, type=FILE, help="The model file to write, such as lung.census.")
+@click.option("--labels", type=PATH, help="A table of barcodes and cell types, if IN has none.")
+@click.option("-o", "--output", required=True, type=PATH, help="The model file to write, such as lung.census.")
 @click.option("--recipe", type=click.Choice(["default", "paper"]), default="default")
 @click.option("--extend", metavar="MODEL", help="A model, such as human, that your types join or correct.")
 @click.option("--max-cells-per-type", type=click.IntRange(1), help="In place of the recipe's own cap.")
-@click.option("--hierarchy", type=FILE, help="A table with the columns child and parent, or human.")
-@click.option("--markers", type=FILE, help="A table with the columns cell_type and gene.")
+@click.option("--hierarchy", type=PATH, help="A table with the columns child and parent, or human.")
+@click.option("--markers", type=PATH, help="A table with the columns cell_type and gene.")
 @click.option("--exclude", multiple=True, metavar="LABEL", help="A label to leave out. May be repeated.")
 @click.option("--malignant", multiple=True, metavar="LABEL[=ORIGIN]", help="A malignant label. May be repeated.")
 @click.option("--donor-key", metavar="COLUMN", help="The obs column of donors.")
