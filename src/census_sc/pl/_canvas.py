@@ -82,7 +82,7 @@ def _reach(ax: Axes) -> np.ndarray:
     edges = ax.get_tightbbox().extents  # type: ignore[union-attr]
     for text, size in sizes.items():
         text.set_fontsize(size)
-    return edges
+    return np.array(edges)
 
 
 def finish(axes: list[Axes], given: Panels, show: bool | None) -> Any:
