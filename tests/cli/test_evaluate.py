@@ -50,3 +50,9 @@ def test_the_input_is_never_overwritten(tmp_path):
     OBS.to_csv(path := tmp_path / "by_type.csv")
     assert "would overwrite the input" in run(path, "-o", tmp_path).stderr
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_two_spellings_of_one_column_are_refused(tmp_path):
+    OBS.to_csv(tmp_path / "cells.csv")
+    result = run(tmp_path / "cells.csv", "--predicted", "Truth")
+    assert result.exit_code == 1 and "has no column" in result.output

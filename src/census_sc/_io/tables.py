@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,21 +27,31 @@ def is_table(path: StrPath) -> bool:
     return bool(delimited.TEXT_TABLE.fullmatch(Path(path).name)) or workbook.is_workbook(path)
 
 
-def read_table(path: StrPath, columns: Sequence[Column] = (), optional: Sequence[Column] = ()) -> pd.DataFrame:
+def read_table(
+    path: StrPath,
+    columns: Sequence[Column] = (),
+    optional: Sequence[Column] = (),
+    is_data: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
     """A table as text, indexed by line number, with "" for empty values.
 
     The `columns` must be there and the `optional` ones may be. They are found whatever their letter case, spaces and
     underscores, and are named as asked; other columns keep their names. Lines above the header are skipped.
+    If `is_data` holds for the header's first value, there is no header, and the columns are "column 1" and so on.
     """
     grid = _grid(path := Path(path).expanduser())
     top = _header_line(grid, columns)
-    if lacking := [_name(column) for column in columns if not _find(column, grid.loc[top].dropna())]:
+    header = grid.loc[top].dropna()
+    names = {_find(column, header): _name(column) for column in [*optional, *columns]}
+    names.pop(None, None)
+    if lacking := [name for name in map(_name, columns) if name not in names.values()]:
         raise ValueError(
-            f"{path} has no column {lacking[0]!r}: line {top} names {suggest.listing(grid.loc[top].dropna())}. "
+            f"{path} has no column {lacking[0]!r}: line {top} names {suggest.listing(header)}. "
             f"Give it a header with the columns {suggest.listing(map(_name, columns))}."
         )
-    table = _below(path, grid, top, any_row_names=not columns)
-    table = table.rename(columns={_find(column, table.columns): _name(column) for column in [*columns, *optional]})
+    if is_data and is_data(header.iloc[0]):
+        grid, top = _with_blank_header(grid[grid.index >= top]), 0
+    table = _below(path, grid, top, any_row_names=not columns).rename(columns=names)
     # A row of units or of totals leaves the columns of names empty.
     wanted = table[list(map(_name, columns))]
     is_note = (wanted == "").any(axis=1) & wanted.isin(delimited.TOTALS | {""}).all(axis=1)
@@ -60,7 +70,7 @@ def read_labels(path: StrPath, obs_names: pd.Index, column: str | None = None) -
         )
     top = _header_line(grid, [column or _LABEL])
     if headless := top >= is_cell.any(axis=1).idxmax():
-        grid, top = grid.reindex([0, *grid.index], fill_value=""), 0
+        grid, top = _with_blank_header(grid), 0
     table = _below(path, grid, top, any_row_names=True)
     barcodes = max(table.columns, key=lambda name: len(known.intersection(fold_all(table[name].tolist()))))
     others = table.columns.drop(barcodes)
@@ -170,6 +180,10 @@ def _header_line(grid: pd.DataFrame, columns: Sequence[Column]) -> int:
     filled = (head != "").sum(axis=1)
     usual = filled.mode().max()
     return int((named if named.any() else filled >= max(usual - 1, min(usual, 2))).idxmax())
+
+
+def _with_blank_header(grid: pd.DataFrame) -> pd.DataFrame:
+    return grid.reindex([0, *grid.index], fill_value="")
 
 
 def _below(path: Path, grid: pd.DataFrame, top: int, *, any_row_names: bool) -> pd.DataFrame:

@@ -47,24 +47,23 @@ def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]
     from census_sc._data.results.categories import as_name
     from census_sc._io.tables import MISSING, read_table
 
-    table = read_table(path, optional=[TERM, "label"])
+    adata, present = result.handle.adata, result.column(by or result.keys.cell_type)
+    known = {*map(as_name, present.dropna().unique()), *(() if by else adata.obs_names)}
+    table = read_table(path, optional=[TERM, "label"], is_data=lambda text: as_name(text) in known or text.isdigit())
     header = [name for name in table.columns if name != TERM[0] or len(table.columns) == 2]
-    if len(header) > 2 and header[0] == "column 1":  # R and pandas write row numbers first, without a name
-        del header[0]
+    if len(header) > 2 and header[0] == "column 1" and header[1] != "column 2":
+        del header[0]  # R and pandas write row numbers first, without a name
     if len(header) > 2 and "label" in header[1:]:  # the others are the user's notes
         header = [header[0], "label"]
     if len(header) != 2:
         raise ValueError(f"{path} has the columns {suggest.listing(table.columns)}. Give it two: cluster, and label.")
-    rows, adata = list(table[header].itertuples(name=None)), result.handle.adata
     by = by or next((name for name in adata.obs.columns if name.casefold() == header[0].casefold()), None)
     is_by_cell = by is None and table[header[0]].isin(adata.obs_names).any()
     groups = adata.obs_names if is_by_cell else result.column(by or result.keys.cell_type)
     if by is None and not table[header[0]].isin(groups.unique()).any():
         raise ValueError(f"Cannot tell what the first column of {path} refers to. Name the obs column with --by.")
-    if as_name(header[0]) in map(as_name, groups.unique()):  # the table has no header
-        rows.insert(0, (1, *header))
     labels: dict[str, str] = {}
-    for line, group, label in rows:
+    for line, group, label in table[header].itertuples():
         if label not in MISSING and labels.setdefault(as_name(group), label) != label:
             raise ValueError(f"Line {line} of {path} gives {group!r} a second label, {label!r}. Keep one.")
     ids = table[TERM[0]] if TERM[0] in table.columns.drop(header) else ()
