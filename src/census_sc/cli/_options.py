@@ -1,7 +1,6 @@
 """Options that several subcommands share."""
 
 from collections.abc import Callable
-from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ class _Path(click.Path):
     """Expands "~", which a shell leaves alone in `--output=~/results`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return super().convert(expanduser(value), param, ctx)
+        return super().convert(Path(value).expanduser(), param, ctx)
 
 
 PATH = _Path(path_type=Path)
