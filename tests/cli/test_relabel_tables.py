@@ -31,3 +31,16 @@ def test_a_table_without_a_header_changes_only_the_clusters_that_it_labels(relab
 )
 def test_a_faulty_table_without_a_header_is_refused(relabel, text, message):
     assert message in relabel(text).output
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # mudata's own
+def test_the_header_may_name_a_column_of_a_mudata(annotated_blood, tmp_path, monkeypatch):
+    import mudata
+
+    monkeypatch.chdir(tmp_path)
+    mdata = mudata.MuData({"rna": annotated_blood.copy()})
+    mdata.obs["wnn"] = ["0"] * 100 + ["1"] * 600
+    files.write(mdata, "in.h5mu")
+    (tmp_path / "fixes.csv").write_text("wnn,label\n0,mine\n")
+    CliRunner().invoke(main, "relabel in.h5mu fixes.csv -o out.csv", catch_exceptions=False)
+    assert (pd.read_csv("out.csv")["census_cell_type"] == "mine").tolist() == [True] * 100 + [False] * 600

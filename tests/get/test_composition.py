@@ -60,3 +60,8 @@ def test_mistakes(study):
         cs.get.composition(study, "donr")
     with pytest.raises(ValueError, match="Leave out level"):
         cs.get.composition(study, level=1, of="louvain")
+
+
+def test_a_column_that_is_named_by_a_number_comes_along(study):
+    study.obs[2024] = study.obs["condition"]
+    assert cs.get.composition(study, "donor", as_anndata=True).obs[2024].tolist() == ["ill", "ill", "well", "well"]

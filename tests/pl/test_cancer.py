@@ -110,3 +110,8 @@ def test_long_names_stay_clear_of_the_edge_of_a_coarse_picture(tumour, plot):
     pixels = imread(saved)
     assert (pixels[[0, -1]] == 1).all()
     assert (pixels[:, [0, 1, -2, -1]] == 1).all()
+
+
+def test_a_subset_without_cells_has_no_bars():
+    adata = cs.tl.annotate(cs.datasets.simulate(200, n_clones=1), cancer=True, copy=True)
+    assert [len(ax.patches) for ax in cs.pl.origin(adata[:0].copy(), show=False)] == [0, 0]

@@ -103,6 +103,19 @@ def test_a_mudata(blood, as_mudata, legible):
     assert "Cell type" in legible(cs.pl.embedding(as_mudata(blood), show=False))
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # mudata's own
+@pytest.mark.parametrize("basis", [None, "wnn_umap"])
+def test_the_joint_embedding_of_a_mudata(blood, basis):
+    import mudata
+
+    points = pd.DataFrame(blood.obsm.pop("X_umap"), blood.obs_names)
+    mdata = mudata.MuData({"prot": ad.AnnData(obs=pd.DataFrame(index=["extra", *blood.obs_names[::-1]])), "rna": blood})
+    mdata.obsm["X_wnn_umap"] = points.reindex(mdata.obs_names, fill_value=0).to_numpy()
+    found = _cells.positions(open_result(mdata), basis)
+    assert found.source == "X_wnn_umap"
+    np.testing.assert_array_equal(found.points, points)
+
+
 def test_ax_and_show(blood, monkeypatch):
     shown, settings = [], dict(plt.rcParams)
     monkeypatch.setattr(plt, "show", lambda: shown.append(True))

@@ -32,18 +32,25 @@ class Handle:
         """The file of a backed object, which no output may replace."""
         return [self.adata.filename] if self.adata.isbacked else []
 
+    @property
+    def columns(self) -> list[str]:
+        """The names of the `obs` columns, and then those of the MuData."""
+        return [*self.adata.obs.columns, *(() if self.mdata is None else self.mdata.obs.columns)]
+
     def column(self, key: str) -> pd.Series:
-        """An `obs` column, one value for each cell of `adata`; a MuData's own columns count too."""
+        """One of the `columns`, with a value for each cell of `adata`."""
         if key in self.adata.obs.columns:
             return loaded(self.adata.obs[[key]])[key]
-        shared = [] if self.mdata is None else list(self.mdata.obs.columns)
         for name in (key, f"{self.mod}:{key}"):
-            if name in shared:
-                rows = self._rows_in_modality()
-                own = np.full(self.adata.n_obs, -1)
-                own[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-                return pd.Series(_take(self.mdata.obs[name], own), index=self.adata.obs_names, name=key)
-        raise suggest.unknown("obs column", key, [*self.adata.obs.columns, *shared])
+            if self.mdata is not None and name in self.mdata.obs.columns:
+                return pd.Series(_take(self.mdata.obs[name], self.rows_in_mudata()), self.adata.obs_names, name=key)
+        raise suggest.unknown("obs column", key, self.columns)
+
+    def rows_in_mudata(self) -> np.ndarray:
+        """For each cell of the modality its row in the MuData, or -1."""
+        rows, own = self._rows_in_modality(), np.full(self.adata.n_obs, -1)
+        own[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        return own
 
     def check_writable(self, *, copy: bool = False) -> None:
         """Raise now if `write` would fail."""

@@ -57,7 +57,7 @@ def _corrections(path: Path, result: "Result", by: str | None) -> dict[str, Any]
         header = [header[0], "label"]
     if len(header) != 2:
         raise ValueError(f"{path} has the columns {suggest.listing(table.columns)}. Give it two: cluster, and label.")
-    by = by or next((name for name in adata.obs.columns if name.casefold() == header[0].casefold()), None)
+    by = by or next((name for name in result.handle.columns if name.casefold() == header[0].casefold()), None)
     is_by_cell = by is None and table[header[0]].isin(adata.obs_names).any()
     groups = adata.obs_names if is_by_cell else result.column(by or result.keys.cell_type)
     if by is None and not table[header[0]].isin(groups.unique()).any():

@@ -74,9 +74,9 @@ def _combined(result: Result, columns: list[str]) -> pd.Categorical:
 
 def _covariates(result: Result, groups: pd.Categorical) -> pd.DataFrame:
     """The user's columns that have one value in each group. A MuData's shared columns count too."""
-    handle = result.handle
-    shared = [] if handle.mdata is None else [name for name in handle.mdata.obs.columns if ":" not in name]
-    names = [name for name in [*handle.adata.obs.columns, *shared] if not name.startswith(f"{result.keys.uns}_")]
+    handle, own = result.handle, result.handle.adata.obs.columns
+    names = [name for name in handle.columns if name in own or ":" not in name]
+    names = [name for name in names if not str(name).startswith(f"{result.keys.uns}_")]
     cells = pd.DataFrame({name: handle.column(name).array for name in names}, range(len(groups)))
     grouped = cells.groupby(groups, observed=True)
     table = grouped.first().loc[:, (grouped.nunique(dropna=False) == 1).all()]

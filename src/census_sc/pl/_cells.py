@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from census_sc._core.messages import logger
 from census_sc._core.numeric import sampling
 from census_sc._core.numeric.embedding import MIN_UMAP_CELLS, PrincipalComponents
+from census_sc._data import suggest
 from census_sc._data.keys import MALIGNANT_CELL, POSSIBLY_MALIGNANT_CELL
 from census_sc._data.ontology import UNKNOWN
 from census_sc._data.results.categories import translated
@@ -52,18 +53,29 @@ def spread_sample(codes: NDArray, total: int) -> NDArray[np.intp]:
 
 def positions(result: Result, basis: str | None) -> Positions:
     """The embedding that was asked for, else a UMAP or t-SNE that the data hold, else a quick one of a sample."""
-    adata, cells = result.handle.adata, np.flatnonzero(result.annotation.cells)
-    if basis is not None and basis not in adata.obsm and f"X_{basis}" in adata.obsm:
-        basis = f"X_{basis}"
-    users = [key for key in adata.obsm if key != embedding.OWN_UMAP]
-    others = (key for kind in ("umap", "tsne") for key in users if kind in key.lower())
-    if key := embedding.embedding_key_in(adata, basis) or next(others, None):
-        return Positions(cells, embedding.read_embedding(adata, key)[cells], key)
+    handle, cells = result.handle, np.flatnonzero(result.annotation.cells)
+    if key := _stored_key(handle.adata, basis):
+        return Positions(cells, embedding.read_embedding(handle.adata, key)[cells], key)
+    if handle.mdata is not None and (key := _stored_key(handle.mdata, basis)):
+        rows = handle.rows_in_mudata()[cells]
+        points = np.asarray(handle.mdata.obsm[key], dtype=float)[rows, :2]
+        placed = (rows >= 0) & np.isfinite(points).all(axis=1)  # a joint embedding may leave some cells out
+        return Positions(cells[placed], points[placed], key)
+    if basis is not None:
+        raise suggest.unknown("embedding", basis, handle.adata.obsm)
     types = np.where(result.annotation.renamed, -1, result.annotation.nodes())  # malignant cells are one type
     rows = cells[spread_sample(types[cells], SKETCHED_CELLS)]
     source = "t-SNE" if len(rows) == len(cells) else f"t-SNE of {len(rows):,} cells, with rare types favoured"
     logger.info(f"The data have no embedding, so this is a quick {source}. cs.pp.embed stores a UMAP of all cells.")
     return Positions(rows, _sketch(result, rows), source)
+
+
+def _stored_key(data: Any, basis: str | None) -> str | None:
+    if basis is not None:
+        return next((key for key in (basis, f"X_{basis}") if key in data.obsm), None)
+    users = [key for key in data.obsm if key != embedding.OWN_UMAP]
+    others = (key for kind in ("umap", "tsne") for key in users if kind in key.lower())
+    return embedding.embedding_key_in(data, None) or next(others, None)
 
 
 def _sketch(result: Result, rows: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from matplotlib.transforms import offset_copy
 
 from census_sc._data import suggest
 from census_sc._data.results.stored import Result, open_result
-from census_sc.get._groups import count, sample_column, samples_of
+from census_sc.get._groups import ALL_CELLS, count, sample_column, samples_of
 
 from ._canvas import FONT, ROW, Panels, canvas, finish, one_line
 from ._cells import CALL_COLORS, category_colors
@@ -73,7 +73,7 @@ def _rankings(result: Result) -> dict[str, str]:
     record, ranked = result.record.get("malignancy", {}), dict[str, list[str]]()
     table = pd.DataFrame(record.get("cancer_types", {}), columns=["sample", "code", "probability"])
     for sample, code, probability in table[table["probability"] >= LEAST_SHOWN].groupby("sample").head(3).to_numpy():
-        name = str(sample) if sample_column(result) else samples_of(result, None)[0]
+        name = str(sample) if sample_column(result) else ALL_CELLS
         ranked.setdefault(name, []).append(f"{code} {min(probability, 0.99):.0%}")
     return {sample: f" ({', '.join(types)})" for sample, types in ranked.items()}
 
