@@ -62,10 +62,8 @@ class Trial:
 
 
 def _by_cell(study: Study, n_folds: int, seed: int) -> Trial:
-    codes = study.labels.codes
-    return Trial(
-        CELLS, "", study, study, list(StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(codes, codes))
-    )
+    folds = StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(study.labels.codes, study.labels.codes)
+    return Trial(CELLS, "", study, study, list(folds))
 
 
 def _by_patient(study: Study, n_folds: int) -> Iterator[Trial]:

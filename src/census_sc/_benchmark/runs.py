@@ -5,7 +5,6 @@ import logging
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -36,23 +35,16 @@ class Run:
     error: str | None = None
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Notes on convergence and on matched genes would repeat for each fold."""
+def _timed(step: Callable[..., Any], *args: Any) -> tuple[Any, list[float]]:
+    """A step's result, and its CPU and wall seconds. Its messages are hidden, as they would repeat for each fold."""
     level = logger.level
     logger.setLevel(max(level, logging.WARNING))
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            yield
+            cpu, wall = time.process_time(), time.perf_counter()
+            return step(*args), [time.process_time() - cpu, time.perf_counter() - wall]
     finally:
         logger.setLevel(level)
-
-
-@_quietly()
-def _timed(step: Callable[..., Any], *args: Any) -> tuple[Any, list[float]]:
-    cpu, wall = time.process_time(), time.perf_counter()
-    result = step(*args)
-    return result, [time.process_time() - cpu, time.perf_counter() - wall]
 
 
 def _attempt(method: Method, split: Split, trained: dict[Any, tuple[Any, list[float]]]) -> Run:

@@ -51,10 +51,9 @@ def _mean(weights: Floats, values: Floats) -> Floats:
 
 
 def _by_category(by_type: pd.DataFrame) -> pd.DataFrame:
+    grouped = by_type.groupby("category", as_index=False)
     medians = {f"median_{name}": (name, "median") for name in PER_TYPE[:3]}
-    return by_type.groupby("category", as_index=False).agg(
-        n_types=("f1", "size"), n_cells=("n_cells", "sum"), **medians
-    )
+    return grouped.agg(n_types=("f1", "size"), n_cells=("n_cells", "sum"), **medians)
 
 
 def score(

@@ -55,16 +55,12 @@ class Study:
     rows: NDArray[np.intp]
     """Where the cells are in `expression`."""
 
-    @property
-    def species(self) -> str:
-        """The species whose symbols name the genes."""
-        return self.expression.genes.species
-
     def shared_with(self, other: "Study") -> tuple[AnnData, AnnData]:
         """The cells of both, with the genes that both express, under this study's symbols."""
         if other is self:
             return self.cells, self.cells
-        theirs = _expressed(other.expression, self.cells.var_names, self.species, other.rows, other.cells.obs)
+        species = self.expression.genes.species
+        theirs = _expressed(other.expression, self.cells.var_names, species, other.rows, other.cells.obs)
         return self.cells[:, theirs.var_names].copy(), theirs
 
 

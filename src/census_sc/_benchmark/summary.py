@@ -25,10 +25,9 @@ def _median_folds(timings: pd.DataFrame, clock: str) -> pd.DataFrame:
 
 def stability(by_type: pd.DataFrame) -> pd.DataFrame:
     """The mean absolute change of the types' F1 from the plain folds to each balanced sample."""
-    both = _under(by_type, BALANCED).merge(
-        _under(by_type, CELLS), on=["dataset", "method", "cell_type"], suffixes=("", "_0")
-    )
-    both = both.assign(size=both["setting"].astype(int), f1_change=(both["f1"] - both["f1_0"]).abs())
+    balanced, plain = _under(by_type, BALANCED), _under(by_type, CELLS)
+    both = balanced.merge(plain, on=["dataset", "method", "cell_type"], suffixes=("", "_plain"))
+    both = both.assign(size=both["setting"].astype(int), f1_change=(both["f1"] - both["f1_plain"]).abs())
     return both.groupby(["dataset", "method", "size"], as_index=False)["f1_change"].mean()
 
 

@@ -43,7 +43,7 @@ def _in_genes(markers: Mapping[str, Sequence[str]], genes: pd.Index, species: st
 
 def _splits(trial: Trial, contest: Contest) -> Iterator[Split]:
     source, target = trial.source.shared_with(trial.target)
-    markers = _in_genes(contest.markers, source.var_names, trial.source.species)
+    markers = _in_genes(contest.markers, source.var_names, trial.source.expression.genes.species)
     for fold, (train, test) in enumerate(trial.folds):
         given = pd.DataFrame({LABEL: trial.given(train)}).rename(index=str)
         rows = np.unique(test)  # a cell drawn twice is labelled once and counted twice

@@ -13,7 +13,8 @@ from census_sc._data.genes import identify
 from .delimited import MISSING
 
 CELL = re.compile(r"[ACGT]{8}|cell(?!.?type)|barcode|^(CB|id|index|EntityID|column 1)$", re.IGNORECASE)
-# The names of numbers that are not expression. Among cells only the first kind counts: "N_1" and "PC1" may be cells.
+# Names of numbers that are not expression. Cell names are tested against the first pattern only, since a cell may be
+# called "N_1" or "PC1".
 DESCRIBES_GENES = re.compile(
     r"(grand )?totals?|sum|(base)?mean|start|end|(gene.|effective.)?length|width|entrez.*|gene.?id|chr(omosome)?|strand"
     r"|cluster|n.?(cell|count)s|(?-i:n_[a-z_]+)|(total|pct|percent|mean|avg)[_. ](?!.*[ACGT]{8})[a-z_. ]+",
@@ -54,7 +55,7 @@ def descriptors(names: Sequence[str]) -> np.ndarray:
     case = 2 * text.isupper().to_numpy(int) + text.islower().to_numpy(int)
     is_odd = case != np.bincount(case[genes.known], minlength=1).argmax()
     is_gene = genes.known & ~found & (~is_odd | (genes.symbols == names))
-    # So does any other name in lower case, or outside the run of genes, which starts where two genes are neighbours.
+    # A name also describes the cells if it alone is in lower case, or lies before or after the block of genes.
     pairs, places = np.flatnonzero(is_gene[1:] & is_gene[:-1]), np.arange(len(names))
     is_outside = (places < pairs[0]) | (places > pairs[-1]) if len(pairs) else False
     others = ~is_gene & (genes.symbols != "") & (is_outside | (is_odd & (case == 1)))

@@ -22,7 +22,7 @@ from .delimited import HEAD_LINES, NUMBER, clean
 VALUES_PER_BLOCK = 2**18
 
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(0,\d+|\d+,(\d\d?|\d{4,})|\d{4,},\d+|\d,\d+[eE])(?![\d.,])")  # not "1,234"
-_SWAP = str.maketrans(",.", ".,")  # beside decimal commas a point separates thousands, and the swap makes it fail
+_SWAP = str.maketrans(",.", ".,")  # makes "2,5" a number, and "1.200" an error, since its point marks thousands
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ def _read_body(layout: _Layout) -> tuple[sparse.csr_matrix, pd.DataFrame, dict[s
         beside = beside.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
     beside = beside.loc[:, (beside != "").any() & ~beside.columns.duplicated()]
     matrix = sparse.csr_matrix(sparse.vstack(matrices, format="csr"))
-    # A row of totals has a name of its own, unlike the cells of a sample that is called "Total".
+    # "Total" marks a row of totals only if it occurs once in its column. Otherwise it is the name of a sample.
     is_word = beside.isin(delimited.TOTALS)
     is_total = is_word.loc[:, is_word.sum() == beside[is_word].nunique()].any(axis=1).to_numpy(bool)
     return (matrix[~is_total], beside[~is_total], notes) if is_total.any() else (matrix, beside, notes)

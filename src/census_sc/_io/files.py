@@ -4,7 +4,7 @@ import gzip
 import re
 import shutil
 import warnings
-from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,6 +32,8 @@ _OTHER_STORES = {
     "barcode_idx": "Cell Ranger's list of molecules. Give the feature_bc_matrix.h5 of the run",
     "tables": "a SpatialData store. Give the folder of one of its tables",
 }
+# The libraries warn of formats, coming changes and repeated names, none of which users can act on.
+_quietly = partial(warnings.catch_warnings, action="ignore")
 
 
 def read(path: StrPath, *, in_memory: bool = False) -> Any:
@@ -165,8 +167,3 @@ def write(data: Any, path: StrPath, *, nullable_strings: bool = True) -> None:
             if not is_anndata:  # an .h5mu starts with this mark
                 stream.seek(0)
                 stream.write(b"MuData (format-version=0.1.0;creator=census_sc)")
-
-
-def _quietly() -> AbstractContextManager[None]:
-    """Hide the libraries' warnings on formats, coming changes and repeated names, none of which users can act on."""
-    return warnings.catch_warnings(action="ignore")

@@ -52,9 +52,8 @@ def read_mtx(path: Path) -> AnnData:
         names = genes[axes.gene_column(genes, [1 if 1 in genes and 2 * genes[1].nunique() >= len(genes) else 0])]
         var = genes.rename(columns={0: "gene_ids", 2: "feature_types"}).filter(["gene_ids", "feature_types"])
         var = var.set_axis(names.tolist())
-    cells = cells.rename(columns=lambda i: f"column {i + 1}")
-    if len(cells) > matrix.shape[0]:
-        cells = _under_header(cells, "cells", path)
+    has_header = len(cells) > matrix.shape[0]
+    cells = _under_header(cells, "cells", path) if has_header else cells.rename(columns=lambda i: f"column {i + 1}")
     return _assembled(sparse.csr_matrix(matrix, dtype=np.float32), axes.indexed_by_cell(cells), var)
 
 

@@ -50,7 +50,7 @@ def read_table(
             f"Give it a header with the columns {suggest.listing(map(_name, columns))}."
         )
     if is_data and is_data(header.iloc[0]):
-        grid, top = _with_blank_header(grid[grid.index >= top]), 0
+        grid, top = grid[grid.index >= top], 0
     table = _below(path, grid, top, any_row_names=not columns).rename(columns=names)
     # A row of units or of totals leaves the columns of names empty.
     wanted = table[list(map(_name, columns))]
@@ -70,7 +70,7 @@ def read_labels(path: StrPath, obs_names: pd.Index, column: str | None = None) -
         )
     top = _header_line(grid, [column or _LABEL])
     if headless := top >= is_cell.any(axis=1).idxmax():
-        grid, top = _with_blank_header(grid), 0
+        top = 0
     table = _below(path, grid, top, any_row_names=True)
     barcodes = max(table.columns, key=lambda name: len(known.intersection(fold_all(table[name].tolist()))))
     others = table.columns.drop(barcodes)
@@ -182,13 +182,10 @@ def _header_line(grid: pd.DataFrame, columns: Sequence[Column]) -> int:
     return int((named if named.any() else filled >= max(usual - 1, min(usual, 2))).idxmax())
 
 
-def _with_blank_header(grid: pd.DataFrame) -> pd.DataFrame:
-    return grid.reindex([0, *grid.index], fill_value="")
-
-
 def _below(path: Path, grid: pd.DataFrame, top: int, *, any_row_names: bool) -> pd.DataFrame:
-    """The rows below line `top`, under its names."""
-    names, body = grid.loc[top].dropna().tolist(), grid[grid.index > top].fillna("")
+    """The rows below line `top`, under its names. Line 0 stands for no header."""
+    names = grid.loc[top].dropna().tolist() if top else [""] * grid.shape[1]
+    body = grid[grid.index > top].fillna("")
     if body.empty:
         raise ValueError(f"{path} has no rows below its header on line {top}. Save the table again.")
     extra = body.iloc[:, len(names) :] != ""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .output import StrPath
 
-MAX_ROWS = 2**20 - 1
+MAX_ROWS = 2**20 - 1  # of an Excel sheet, below its header
 
 
 def is_workbook(path: StrPath) -> bool:

@@ -124,8 +124,7 @@ def annotate(
     if report is not None:
         from census_sc.pl._report import check_report_path
 
-        check_report_path(report)
-        check_writable(report, [*inputs, output])
+        check_report_path(report, [*inputs, output])
     if tumour_tables is not None:
         if not cancer or cancer_model:
             raise ValueError("Only the built-in caller finds clones. Give --tumour-tables with --cancer alone.")

@@ -46,6 +46,5 @@ def tumour() -> AnnData:
     empty = sparse.csr_matrix((np.ones(len(rows)), (rows, drawn)), (N_EMPTY, cells.n_vars))
     droplets = pd.DataFrame({name: False for name, *_ in STATES}, [f"droplet{i}" for i in range(N_EMPTY)])
     matrix = sparse.vstack([counts, empty], format="csr", dtype=np.float32)
-    return AnnData(
-        matrix, obs=pd.concat([obs, droplets]).add_prefix("true_"), var=cells.var, uns={"copy_number": copies}
-    )
+    truth = pd.concat([obs, droplets]).add_prefix("true_")
+    return AnnData(matrix, obs=truth, var=cells.var, uns={"copy_number": copies})

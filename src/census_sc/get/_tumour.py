@@ -59,7 +59,7 @@ def clones(data: Any, *, key: str = "census", mod: str | None = None) -> pd.Data
     `changes`
         What it has gained and lost since its parent, as in "+7, -10, +3q (part)".
     """
-    return clone_table(open_result(data, key, mod))
+    return pd.DataFrame(dict(_record(open_result(data, key, mod)).get("clones", {})), columns=CLONE_COLUMNS)
 
 
 def arms(data: Any, *, key: str = "census", mod: str | None = None) -> pd.DataFrame:
@@ -83,7 +83,7 @@ def arms(data: Any, *, key: str = "census", mod: str | None = None) -> pd.DataFr
     """
     result = open_result(data, key, mod)
     stored = _record(result).get("arms") or {name: np.empty(0, int) for name in ("clone", "arm", "log2_ratio", "call")}
-    table = clone_table(result).loc[np.repeat(stored["clone"], len(stored["arm"])), ["sample", "clone", "n_cells"]]
+    table = clones(result).loc[np.repeat(stored["clone"], len(stored["arm"])), ["sample", "clone", "n_cells"]]
     return table.reset_index(drop=True).assign(
         arm=np.tile(stored["arm"], len(stored["clone"])),
         log2_ratio=np.ravel(stored["log2_ratio"]).astype(float).round(3),
@@ -91,15 +91,10 @@ def arms(data: Any, *, key: str = "census", mod: str | None = None) -> pd.DataFr
     )
 
 
-def clone_table(result: Result) -> pd.DataFrame:
-    """As `clones`."""
-    return pd.DataFrame(dict(_record(result).get("clones", {})), columns=CLONE_COLUMNS)
-
-
 def segment_table(result: Result) -> pd.DataFrame:
     """A row for each clone and segment, with the `SEGMENT_COLUMNS`."""
     table = pd.DataFrame(dict(_record(result).get("segments", {})), columns=SEGMENT_COLUMNS)
-    return table.assign(clone=clone_table(result)["clone"].to_numpy()[table["clone"].to_numpy(int)])
+    return table.assign(clone=clones(result)["clone"].to_numpy()[table["clone"].to_numpy(int)])
 
 
 def _record(result: Result, *, with_clones: bool = True) -> Mapping[str, Any]:

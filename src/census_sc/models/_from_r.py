@@ -14,9 +14,10 @@ from census_sc._io.r_files import read_r
 
 from ._cell_type import CellType
 from ._model import Model
-from ._r_classifier import import_classifier, is_r_model
-from ._tabula_sapiens import term_for_leaf
+from ._r_classifier import import_classifier
+from ._tabula_sapiens import LEAF_TERMS
 
+PARTS = {"models", "markers", "hierarchy_mat"}  # the entries of the list that R's census_train returns
 MAIN_OBJECT = "census_ts_model"
 CANCER_CELL, NOT_CANCER = "cancer cell", "non-malignant"
 POSSIBLE, SEEN = 1, 2
@@ -77,7 +78,7 @@ def from_r(path: StrPath) -> dict[str, Model]:
 
 def _find_models(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
     """Each model in nested named lists, with the names that lead to it."""
-    if is_r_model(value):
+    if isinstance(value, dict) and value.keys() >= PARTS:
         yield trail, value
     elif isinstance(value, dict):
         for name, item in value.items():
@@ -93,7 +94,7 @@ def _cell_type(name: str, organ_table: pd.DataFrame | None) -> CellType:
         row = organ_table.loc[name]
         return tuple(organs.find(organ) or organ.casefold() for organ in row.index[row >= level])
 
-    term = term_for_leaf(name)
+    term = LEAF_TERMS.get(name) or ontology.term_for(name)
     return CellType(
         name,
         term,

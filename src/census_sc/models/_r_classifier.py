@@ -15,7 +15,6 @@ from census_sc._core.classifier.paper import PaperClassifier
 from census_sc._core.classifier.trees import Trees
 from census_sc._data.genes import identify
 
-PARTS = ("models", "markers", "hierarchy_mat")
 # R saves {"Config": ..., "Model": ...}, of which XGBoost can still load the second part: its key in UBJSON and JSON.
 _MODEL_KEYS = (b"L" + (5).to_bytes(8) + b"Model", b'"Model":')
 # How R may have sorted names: in the C locale, without letter case, and without punctuation either.
@@ -33,11 +32,6 @@ class Imported(NamedTuple):
     genes: list[str]
     species: str
     auc: dict[int, float]
-
-
-def is_r_model(value: object) -> bool:
-    """Whether `value` is what R's `census_train` returns."""
-    return isinstance(value, dict) and all(part in value for part in PARTS)
 
 
 def import_classifier(r_model: Mapping[str, Any]) -> Imported:

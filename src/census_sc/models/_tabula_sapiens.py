@@ -3,7 +3,7 @@
 from census_sc._data import ontology
 
 # A model-labelled mapping of the leaves whose name is not a term's. Where no term fits exactly, it gives a broader one.
-_TERMS = {
+LEAF_TERMS = {
     "alveolar fibroblast": "CL:0002553",  # fibroblast of lung
     "bronchial vessel endothelial cell": "CL:0000071",  # blood vessel endothelial cell
     "capillary aerocyte": "CL:4028003",  # alveolar capillary type 2 endothelial cell
@@ -32,8 +32,3 @@ _TERMS = {
     "transit amplifying cell of large intestine": "CL:0009010",  # transit amplifying cell
     "vein or capillary endothelial cell": "CL:0000071",  # blood vessel endothelial cell
 }
-
-
-def term_for_leaf(name: str) -> str:
-    """The id for a leaf's name, or "unknown"."""
-    return _TERMS.get(name) or ontology.term_for(name)

@@ -1,6 +1,5 @@
 """Panels of a stated size, on a figure that grows round their labels so that none is clipped."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -102,11 +101,6 @@ def one_line(label: object) -> str:
     """A label as it is drawn: on one line, and with its middle left out if it is very long."""
     text, half = " ".join(str(label).split()), MAX_CHARACTERS // 2
     return text if len(text) <= MAX_CHARACTERS else f"{text[: half - 1]}…{text[-half:]}"
-
-
-def wrapped(label: object, width: int) -> str:
-    """A label on lines of about `width` characters."""
-    return textwrap.fill(one_line(label), width, break_long_words=False, break_on_hyphens=False)
 
 
 def text_width(text: str, size: float = FONT) -> float:

@@ -8,13 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from census_sc import get
 from census_sc._core.copy_number.segments import run_starts
 from census_sc._data.adapter import Handle, resolve
 from census_sc._data.keys import MALIGNANT_CELL, NORMAL_PARENT, Keys
 from census_sc._data.results.stored import open_result
 from census_sc._steps.copy_number.profiles import genome_blocks
 from census_sc.get._groups import ALL_CELLS, as_groups
-from census_sc.get._tumour import clone_table, segment_table
+from census_sc.get._tumour import segment_table
 
 from ._canvas import BACKGROUND, FAINT, INK, ROW, canvas, colorbar, finish, one_line, text_width
 from ._cells import spread_sample
@@ -79,7 +80,7 @@ def cnv(
     nodes, clones = pd.DataFrame(), None
     if has_clones:
         result = open_result(data, key, mod)
-        table, named = clone_table(result), result.column(keys.clone)
+        table, named = get.clones(result), result.column(keys.clone)
         here = named.value_counts().reindex(table["clone"], fill_value=0).to_numpy()
         # If no cell has any of the clones' names, as after renaming them, the segments are drawn as they were found.
         nodes = _drawn_nodes(table.assign(n_cells=here) if has_cells or here.any() else table)

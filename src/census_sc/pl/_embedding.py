@@ -21,7 +21,7 @@ from ._placement import label_groups
 PLACES = ("on data", "right margin", "none")
 MAX_CATEGORIES = 1000
 MAX_ON_DATA = 40
-LEAST_ON_DATA = 0.005  # of the cells
+LEAST_ON_DATA = 0.005  # a type is named on the data if it has this share of the cells, or over 20 cells
 
 
 def embedding(

@@ -19,9 +19,9 @@ from ._canvas import BACKGROUND, FAINT, ROW, colorbar, inches, name_columns, nam
 from ._cells import category_colors, spread_sample
 
 MAX_TYPES = 30
-LEAST_CELLS = 5  # in fewer, every gene is in none or in most
+LEAST_CELLS = 5  # in a smaller group the share of cells that show a gene says little
 CELLS_PER_GROUP = 300
-CANDIDATES = 4  # for each marker that is drawn
+CANDIDATES = 4  # genes that are considered for each marker that is drawn
 LEAST_DETECTED = 0.1
 FULL_DOT = 110  # square points
 

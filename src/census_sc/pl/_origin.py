@@ -15,7 +15,7 @@ from ._canvas import FONT, ROW, Panels, canvas, finish, one_line
 from ._cells import CALL_COLORS, category_colors
 from ._composition import draw_shares, largest
 
-LEAST_SHOWN = 0.05  # the probability of a cancer type
+LEAST_SHOWN = 0.05  # a cancer type is named from this probability on
 NOTE_WIDTH = 60  # characters
 
 

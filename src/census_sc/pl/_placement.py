@@ -1,5 +1,6 @@
 """Names on the data, beside their cells."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,9 +10,9 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from ._canvas import FONT, INK, wrapped
+from ._canvas import FONT, INK, one_line
 
-JUDGED_CELLS = 300  # of each group
+JUDGED_CELLS = 300  # so many cells of each group decide where its name goes
 
 
 def densest(points: NDArray) -> NDArray:
@@ -31,7 +32,7 @@ def label_groups(ax: Axes, groups: Mapping[str, NDArray], colors: Mapping[str, s
         ax,
         x,
         y,
-        [wrapped(name, 20) for name in groups],
+        [textwrap.fill(one_line(name), 20, break_long_words=False, break_on_hyphens=False) for name in groups],
         x_scatter=x_cells,
         y_scatter=y_cells,
         textsize=FONT,

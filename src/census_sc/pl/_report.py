@@ -1,5 +1,6 @@
 """One HTML file that tells what annotation found."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -95,8 +96,8 @@ def _share(value: float) -> str:
     return "under 1%" if 0 < value < 0.01 else "over 99%" if 0.99 < value < 1 else f"{value:.0%}"
 
 
-def check_report_path(path: StrPath) -> None:
+def check_report_path(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     """Raise now if the report could not be written. The ending keeps it from replacing a data file."""
     if not str(path).lower().endswith((".html", ".htm")):
         raise ValueError(f"The report is a web page, and its name is {path}. End the name with .html.")
-    check_writable(path)
+    check_writable(path, inputs)

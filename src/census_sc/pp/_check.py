@@ -66,7 +66,8 @@ def check(
 
     per_cell = np.concatenate([part for _, part in expression.map(detected, n_jobs=n_jobs, description="checking")])
     try:
-        problem, _ = "", Annotator(model, expression, adata.obs_names).scorer
+        _ = Annotator(model, expression, adata.obs_names).scorer  # raises if too few genes match
+        problem = ""
     except ValueError as error:
         problem = str(error)
     n_genes = int(np.count_nonzero(genes.symbols != ""))

@@ -60,7 +60,7 @@ def _often_missed(values: sparse.csr_matrix, codes: Codes) -> Codes:
 
 
 class _Components(TransformerMixin, BaseEstimator):
-    """Fifty principal components, or as many as there are."""
+    """Fifty principal components, or fewer if there are too few cells or genes."""
 
     def fit(self, values: Dense, codes: Codes) -> Self:
         self.pca_ = PCA(min(50, *values.shape), random_state=0).fit(values)

@@ -65,7 +65,7 @@ def unmeasured(by_sample: np.ndarray, by_group: np.ndarray, cells: np.ndarray) -
     seen = by_sample > 0
     chances = cells.T @ seen  # only samples that have the gene say how often it is detected
     rate = by_group / np.maximum(chances, 1)
-    # A type that no such sample holds is expected to show a gene as often as the type that shows it least.
+    # If the samples that have a gene lack a type, that type is given the lowest rate of the other types.
     informed = chances >= MIN_GROUP_CELLS
     least = np.where(informed.sum(axis=0) >= 2, np.where(informed, rate, 1).min(axis=0), 0)
     rate = np.where(informed, rate, least)
@@ -94,12 +94,12 @@ def _relative_depth(by_sample: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
 
 
 class Wanted(NamedTuple):
-    """The genes of a model."""
+    """How many genes a model has, and of which species."""
 
     total: int
     species: str
     enough: int
-    """Half of them will do if that is fewer."""
+    """The data need this many of the genes, or half of `total` if that is fewer."""
 
 
 def too_few_genes(genes: Genes, obs_names: pd.Index, column_gene: np.ndarray, wanted: Wanted) -> str:

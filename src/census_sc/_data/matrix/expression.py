@@ -135,7 +135,7 @@ class Expression:
     ) -> Iterator[tuple[slice, T]]:
         """Yield `(positions, work(chunk, positions))` in order, where `positions` is a slice into the sorted `rows`.
 
-        With `skim`, which is for work that keeps next to nothing of a row, chunks of shallow rows are longer.
+        Pass `skim` if `work` returns only a few numbers for each row. Nearly empty rows then come in longer chunks.
         """
 
         def read_and_work(positions: slice) -> tuple[slice, T]:

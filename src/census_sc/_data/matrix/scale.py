@@ -51,10 +51,8 @@ def judge(sample: sparse.csr_array) -> Scale | None:
         rate = _plausible_rate(cells)
     if rate == 0:
         return LINEAR
-    for name, base in COMMON_BASES.items():
-        if rate == log(base):
-            return Scale(name, base)
-    return Scale(f"log base {np.exp(rate):.3g}", float(np.exp(rate)))
+    common = {log(base): Scale(name, base) for name, base in COMMON_BASES.items()}
+    return common.get(rate) or Scale(f"log base {np.exp(rate):.3g}", float(np.exp(rate)))
 
 
 def mixes_counts_and_logs(sample: sparse.csr_array) -> bool:

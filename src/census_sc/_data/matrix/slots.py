@@ -36,15 +36,15 @@ _NAMED_COUNTS = re.compile(r"raw\.X|layers\['((raw|umi).?)?(counts?|raw|umis?)'\
 _ADVICE = "Pass counts or log-normalised values."
 
 
+@dataclass(eq=False)
 class UnusableValuesError(ValueError):
     """A slot holds something other than expression."""
 
-    def __init__(self, finding: str, advice: str = _ADVICE) -> None:
-        super().__init__(f"{finding}. {advice}")
-        self.finding, self.advice = finding, advice
+    finding: str
+    advice: str = _ADVICE
 
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        return UnusableValuesError, (self.finding, self.advice)
+    def __str__(self) -> str:
+        return f"{self.finding}. {self.advice}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ def choose_slot(
     if not slots:
         raise ValueError(f"The data hold no expression matrix: X is empty. {_ADVICE}")
     partial = {_layer_name(name) for name in PARTIAL_LAYERS}
-    # By rank: last come masks of zeros and ones, before them partial counts, then fewer genes, then other scales.
+    # The slot with the lowest key is best. A mask of zeros and ones is worst, then a layer of partial counts.
     usable: dict[tuple[bool, bool, int, bool, int], tuple[Slot, Scale]] = {}
     refusals: list[UnusableValuesError] = []
     x, x_scale = next((slot for slot in slots if slot.name == "X"), None), None

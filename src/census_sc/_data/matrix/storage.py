@@ -62,7 +62,7 @@ class Storage:
 
     @property
     def skimmed_rows(self) -> int:
-        """The same for work that keeps next to nothing of a row. The droplets of a raw matrix hold few values each."""
+        """Rows to read at a time for work that only sums them up. There are more if most are empty droplets."""
         if not sparse.issparse(self._matrix):
             return self.chunk_rows
         return int(np.clip(SKIMMED_VALUES * self.shape[0] // max(1, self._matrix.nnz), CHUNK_ROWS, 50 * CHUNK_ROWS))
@@ -86,9 +86,7 @@ class Storage:
         return self._stacked([_take(_as_csr(matrix[own[0] : own[-1] + 1]), own - own[0]) for own in spans])
 
     def _stacked(self, parts: list[sparse.csr_array]) -> sparse.csr_array:
-        if not parts:
-            return sparse.csr_array((0, self.shape[1]), dtype=np.float32)
-        return _as_csr(stacked(parts))
+        return _as_csr(stacked(parts)) if parts else sparse.csr_array((0, self.shape[1]), dtype=np.float32)
 
     def _by_row(self) -> Any:
         with self._lock:

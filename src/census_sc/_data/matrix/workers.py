@@ -18,7 +18,7 @@ Pending = Any
 """What `Workers.submit` returns: the result itself, or a future of it."""
 
 CELLS_PER_TASK, CELLS_ON_ONE_WORKER = 16_000, 100_000
-MANY_SPECIMENS = 24  # so many pay for starting processes
+MANY_SPECIMENS = 24  # from this number on, processes save more time than starting them takes
 FEW_CELLS = 30  # the work on such small specimens is nearly all Python, in which threads only wait for each other
 TASKS_AHEAD = 4  # for each of the cluster's threads; results wait on the workers, so their number is bounded
 
@@ -75,7 +75,7 @@ class Workers:
         A small specimen is one task, beside others. A large one is worked on here, and may use the `workers` itself.
         """
         cores = parallel.thread_count(self._n_jobs)
-        share = sum(sizes) / min(cores, max(len(sizes), 2))  # of each core, if none is to stand idle
+        share = sum(sizes) / min(cores, max(len(sizes), 2))  # the cells for each core, if the work is split evenly
         most = CELLS_ON_ONE_WORKER if self.client else min(CELLS_PER_TASK, 1.2 * share)
         small = [index for index, size in enumerate(sizes) if size <= most and side_by_side]
         for index in sorted(set(range(len(jobs))) - set(small)):

@@ -116,7 +116,7 @@ class Annotation:
     own_terms: Mapping[str, str] = field(default_factory=dict)
     """The ontology ids that the user gave for labels that the ontology does not know by name."""
     quality: Quality | None = None
-    """Results of format 1 have none."""
+    """`None` for a result of format 1, which had no quality flags."""
 
     @property
     def cells(self) -> NDArray[np.bool_]:

@@ -30,6 +30,7 @@ def to_columns(annotation: Annotation, keys: Keys) -> dict[str, Any]:
     """The `obs` columns. Categories stand in the order of the hierarchy."""
     labels, vocabulary = annotation.labels, annotation.vocabulary
     hierarchy, nodes = vocabulary.hierarchy, annotation.nodes()
+    model_types = categorical(labels.final, hierarchy.cell_types, hierarchy.outline_order)
     columns: dict[str, Any] = {
         keys.cell_type: categorical(nodes, hierarchy.names, hierarchy.depth_first),
         keys.cell_type_ontology_term_id: categorical(nodes, vocabulary.terms, hierarchy.depth_first),
@@ -37,9 +38,7 @@ def to_columns(annotation: Annotation, keys: Keys) -> dict[str, Any]:
         keys.lineage: categorical(nodes, vocabulary.lineages, hierarchy.depth_first),
         keys.confidence: np.where(annotation.corrected, np.float32(np.nan), labels.confidence),
         keys.novelty: labels.novelty,
-        keys.model_type: only(
-            categorical(labels.final, hierarchy.cell_types, hierarchy.outline_order), labels.final >= 0
-        ),
+        keys.model_type: only(model_types, labels.final >= 0),
     }
     if annotation.own_types is not None:
         own = only(annotation.own_types, nodes < 0)

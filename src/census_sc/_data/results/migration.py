@@ -1,6 +1,5 @@
 """Results that earlier releases stored, brought to the current format as they are read."""
 
-import numpy as np
 import pandas as pd
 
 from census_sc._data import ontology
@@ -21,11 +20,8 @@ def from_version_1(obs: pd.DataFrame, nodes: pd.DataFrame, keys: Keys) -> tuple[
     fits = (own.map(term_of) == terms) | terms.isna()
     own = own.where(own.isin(term_of.index) & (renamed | fits), unsmoothed)
     lineages = dict(zip(own, obs.get(keys.lineage, ()), strict=False))  # a model may overrule the ontology
-    lineage = [
-        lineages.get(name) or ontology.lineage(term) for name, term in nodes[["name", "ontology_term_id"]].values
-    ]
-    is_malignant = (
-        (obs[keys.malignant] == "malignant") & ~renamed if keys.malignant in obs else np.zeros(len(obs), bool)
-    )
+    pairs = nodes[["name", "ontology_term_id"]].to_numpy()
+    lineage = [lineages.get(name) or ontology.lineage(term) for name, term in pairs]
+    is_malignant = ~renamed & (obs.get(keys.malignant) == "malignant")
     described = {"lineage": lineage, "malignant": nodes["name"].isin(own[is_malignant & (own == label)])}
     return obs.assign(**{keys.model_type: own}), nodes.assign(**{k: v for k, v in described.items() if k not in nodes})

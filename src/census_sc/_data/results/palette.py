@@ -15,7 +15,7 @@ FIXED_COLORS = {UNKNOWN: "#bbbbbb", MALIGNANT_CELL: "#111111", POSSIBLY_MALIGNAN
 _RGB_TO_CONES = [[0.41222, 0.53633, 0.05145], [0.21190, 0.68070, 0.10740], [0.08830, 0.28172, 0.62998]]
 _CONES_TO_OKLAB = [[0.21045, 0.79362, -0.00407], [1.97800, -2.42859, 0.45059], [0.02590, 0.78277, -0.80868]]
 LIGHTNESS, CHROMA = (0.42, 0.85), (0.065, 0.2)  # visible on white, and neither grey nor neon
-FADING = 1.01  # earlier colours seem this much farther with each later type, so distant relatives may look alike
+FADING = 1.01  # each later type counts earlier colours as this much farther away, so distant types may look alike
 OTHER_KIND = 2  # a type and a group of types seldom share a plot, so their colours may be this much closer
 
 

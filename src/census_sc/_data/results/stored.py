@@ -123,9 +123,11 @@ class Result:
 
     def restored(self) -> Annotation:
         """The annotation, with the model's confidence put back where a call, a correction or a flag replaced it."""
-        annotation, labels = self.annotation, self.annotation.labels
-        rows = np.flatnonzero((annotation.renamed | annotation.corrected | self._replaced) & (labels.final >= 0))
+        annotation, labels, call = self.annotation, self.annotation.labels, self.annotation.malignancy
         confidence = labels.confidence.copy()
+        # A stored confidence is not the model's if it is missing, or is the score of a cancer call.
+        replaced = np.isnan(confidence) | (call is not None and call.renames and confidence == call.scores)
+        rows = np.flatnonzero((annotation.renamed | annotation.corrected | replaced) & (labels.final >= 0))
         confidence[rows] = np.nan
         if annotation.quality:  # without the nodes, the lowered confidence is the best that is left
             rows = np.union1d(rows, np.flatnonzero(labels.confidence == annotation.quality.highest_confidence))
@@ -133,12 +135,6 @@ class Result:
             products = path_products(self.node_probabilities(rows), self.hierarchy)
             confidence[rows] = products[np.arange(len(rows)), self.hierarchy.leaves[labels.final[rows]]]
         return replace(annotation, labels=labels._replace(confidence=confidence))
-
-    @property
-    def _replaced(self) -> NDArray[np.bool_]:
-        """The cells whose stored confidence is not the model's: it is missing, or is the score of a cancer call."""
-        confidence, call = self.annotation.labels.confidence, self.annotation.malignancy
-        return np.isnan(confidence) | (call is not None and call.renames and confidence == call.scores)
 
     @cached_property
     def updates(self) -> Entries:

@@ -22,7 +22,7 @@ FLAGGED_SHARE = 0.25
 LEAST_AGREEMENT = 0.7
 OPEN_LEVELS = 2
 LEAST_CANDIDATE = 0.05
-LEAST_STATE = 0.02  # of a lineage's cells
+LEAST_STATE = 0.02  # a state is listed if this share of a lineage's cells have it
 
 
 def _doubts(result: Result) -> pd.DataFrame:
