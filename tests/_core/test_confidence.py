@@ -9,13 +9,13 @@ from census_sc._core.stabilize.neighbors import smallest
 def clusters(sizes):
     """Points in a cluster for each type, which each cell gives a probability of 0.85."""
     types = np.repeat(np.arange(len(sizes)), sizes)
-    points = 10 * np.eye(3)[types] + np.random.default_rng(0).normal(size=(len(types), 3))
+    points = np.eye(3)[types] + np.random.default_rng(0).normal(scale=0.1, size=(len(types), 3))
     return points.astype(np.float32), np.where(np.eye(3)[types], 0.85, 0.075).astype(np.float32)
 
 
-def weighed(points, types):
+def weighed(points, types, shift=None):
     result = types.copy()
-    Neighborhood.among(points, types).weigh(points, result)
+    Neighborhood.among(points, types).weigh(points, result, np.zeros(types.shape[1]) if shift is None else shift)
     return result
 
 
@@ -29,9 +29,15 @@ def test_a_label_gains_among_its_like_and_loses_among_others():
 
 def test_a_cell_between_two_types_is_doubted_although_its_neighbours_agree():
     points, types = clusters([50, 50])
-    points[0] = 6, 4, 0
+    points[0] = 0.6, 0.4, 0
     confidence = weighed(points, types).max(axis=1)
     assert confidence[0] < 0.8 < np.median(confidence)
+
+
+def test_the_type_that_fills_the_soup_needs_more_evidence():
+    points, types = clusters([50, 50])
+    confidence = weighed(points, types, shift=np.array([2, 0, 0])).max(axis=1)
+    assert confidence[:50].max() < 0.9 < np.median(confidence[50:])
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -89,6 +89,35 @@ def test_small_cells_of_a_real_tumour_are_not_lost_to_their_neighbours(real):
     assert obs["census_cell_type"][obs["author_label"] == "T cells"].str.contains("T cell").mean() > 0.75
 
 
+@pytest.mark.parametrize(
+    ("name", "label", "wanted"), [("cosmx_lung", "mast", "mast cell"), ("xenium_breast", "T cells", "T cell")]
+)
+def test_a_sorted_sample_keeps_its_cells(real, name, label, wanted):
+    cells = real(name)
+    cells = cells[cells.obs["author_label"] == label].copy()
+    runs = (labelled(cells, stabilize=how)["census_cell_type"] for how in ("none", None))
+    before, after = (found.str.contains(wanted).mean() for found in runs)
+    assert after > before - 0.05
+
+
+def test_a_small_model_does_not_cost_a_type_of_a_panel_its_cells(real):
+    reference, brain = real("mouse_organs_tm_facs"), real("merfish_mouse_hypothalamus")
+    for cells in (reference, brain):
+        cells.obs["term"] = cells.obs["accepted_terms"].astype(str).str.split("|").str[0]
+    brain = brain[brain.obs["term"].isin(set(reference.obs["term"]) - {""})]
+    brain = brain[brain.obs.groupby("term").cumcount() < 100].copy()
+    cs.tl.annotate(brain, cs.tl.train(reference, "term"))
+    is_right = brain.obs[["census_cell_type_unsmoothed", "census_cell_type"]].astype(str).eq(brain.obs["term"], axis=0)
+    before, after = is_right.groupby(brain.obs["term"]).sum().to_numpy().T
+    assert (before - after).max() <= 5
+
+
+def test_the_first_cells_are_read_once(cells):
+    with patch.object(score.Annotator, "_each_chunk", autospec=True, side_effect=score.Annotator._each_chunk) as read:
+        labelled(cells)
+    assert read.call_count == 1
+
+
 def test_a_type_added_from_a_panel_is_found_again(real):
     tumour = real("xenium_breast")
     is_cancer = (tumour.obs["author_label"] == "Breast cancer").to_numpy()

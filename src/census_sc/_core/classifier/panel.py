@@ -3,18 +3,20 @@
 A cell's counts are drawn from its type's profile, mixed with a little or a lot of spill-over from the sample at large.
 The profiles start as the reference's. Expectation-maximisation then finds how common each type is, how well each
 gene's probe works, and last how each type differs from the reference, as far as it has the cells to show that.
+
+A cell's "own label" is the one that it gets by itself, without the mixture.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from census_sc._core.numeric.product import multiply, padded
-from census_sc._core.numeric.rows import reduce_rows
+from census_sc._core.numeric.rows import reduce_rows, stacked
 
 from .features import cell_levels, gather
 from .routing import normalised, softmax
@@ -22,26 +24,31 @@ from .routing import normalised, softmax
 Table = NDArray[np.float32]
 
 FEWEST_CELLS = 30
-FEW_GENES = 1200
-DEEP = 0.06  # the share of a large panel that a cell shows; sequenced cells that were cut to some genes show more
-TOTAL = 50  # levels are logarithms of counts per this many, which damps only a cell's highest genes
-MOST_COUNTS = 150  # genes rise and fall together, so the evidence of many of them levels off
-SHARPEN = 1.4  # a profile holds mean logarithms, which to this power are about rates
+FEW_GENES = 1200  # a small panel of up to this many genes always gets a mixture
+DEEP = 0.06  # cells that show more than this share of a large panel were probably sequenced, not imaged
+TOTAL = 50  # levels are log(1 + counts per this many), which damps only a cell's highest genes
+MOST_COUNTS = 150  # genes rise and fall together, so a cell is never credited with more counts than this
+SHARPEN = 1.4  # a profile holds mean logarithms; raised to this power, they are roughly proportional to counts
 BACKGROUND = 0.05  # the share of counts from probes that bind anywhere
 SPILL_OVER = np.array([0.02, 0.4], np.float32)[:, None, None]  # the share of a cell's counts that are its neighbours'
-COUNT_WEIGHT, LINEAR_WEIGHT = 1.4, 0.3  # of the two kinds of evidence
-ALONE_WEIGHT = 7.0  # of the counts, as weights on levels
-LIKENESS = 0.8  # a cell's cosine with its type's profile
-ROUNDS, ROUNDS_FOR_PROBES = 10, 3
+COUNT_WEIGHT, LINEAR_WEIGHT = 1.4, 0.3  # the weights of the counts' likelihood and of the model's own logits
+ALONE_WEIGHT = 7.0  # the weight of the counts' likelihood for a cell that is read without its sample
+LIKENESS = 0.8  # a typical cell's cosine with its type's profile
+ROUNDS, ROUNDS_FOR_PROBES = 10, 3  # in the first rounds the probes are fitted, but not yet the types' profiles
 PROBE_COUNTS = 0.3  # a probe's factor leans towards 1, by this share of the mean gene's counts
 TYPE_COUNTS = 3.0  # a type's level of a gene leans towards the reference's, by this many counts
 ABSENT = 0.1  # a type with fewer cells than this sits out the remaining rounds
-AGREEMENT = 2  # a type's prior goes with this power of the share of its cells that are, by themselves, of that type
-# These calibrate the confidence, and were chosen on real cells.
-SOFTENING = 0.4  # the power of a cell's odds
-NAMING = 0.19  # the weight of the reference's evidence for a group's name
-DISSENT = 3  # the power of the odds of another name among a group's votes
+AGREEMENT = 2  # a type's prior is multiplied by this power of the share of its cells whose own label it is
+# A type may take cells from others only if it is the own label of this many. Spill-over looks like the sample at large,
+# so in a sorted sample any type with much spill-over fits, and the cells would scatter over types that are not there.
+FEWEST_VOTES = 10
+
+# These four calibrate the confidence. They were chosen on real cells, and `benchmarks/human_model.py` scores them.
+SOFTENING = 0.4  # a cell's odds are raised to this power
+NAMING = 0.19  # the weight of the evidence that a group of cells is of its type and not of a similar one
+DISSENT = 3  # the odds of another type among the own labels of a group's cells are raised to this power
 STRAYS = 0.003  # the share of a sample that lands in any one type for being a doublet or a fragment
+NEARLY_EVEN = 0.99  # the highest odds of another type against the label, so that doubt changes no label
 
 
 class Counts(NamedTuple):
@@ -52,6 +59,11 @@ class Counts(NamedTuple):
     scale: Table
     """A column: the factor that turns a cell's levels into counts. The data may have been normalised, so a cell is
     credited with about one count for each gene that it shows."""
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """The cells of all `parts`."""
+        return cls(stacked([part.levels for part in parts]), np.concatenate([part.scale for part in parts]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +80,7 @@ class Panel:
 
     @cached_property
     def intercept(self) -> Table:
-        """Puts each type's border halfway to the mean type. The model's own suits all genes, and holds its priors."""
+        """Puts each type's border halfway to the mean type. The model's own intercept would assume all genes."""
         cells = LIKENESS * self.profiles / np.linalg.norm(self.profiles, axis=1, keepdims=True).clip(min=1e-12)
         logits = cells @ self.weights
         logits -= logits.mean(axis=1, keepdims=True)
@@ -110,12 +122,22 @@ class Mixture(NamedTuple):
     offsets: Table
     doubts: Table
     """Types by types: the least odds of the second, for a cell that is given the first."""
+    may_take: NDArray[np.bool_]
+    """For each type, whether it may be given to cells whose own label is another."""
 
-    def logits(self, cells: Counts) -> Table:
-        """Cells by `types`: calibrated log odds against the best one."""
+    def logits(self, cells: Counts, own: NDArray[np.intp], within_reach: NDArray[np.bool_] | None) -> Table:
+        """Cells by `types`: calibrated log odds against the label.
+
+        `own` are the cells' own labels. A cell moves only to a type `within_reach`, a table of cells by all types.
+        """
+        is_open = self.may_take if within_reach is None else self.may_take & within_reach[:, self.types]
+        is_open = is_open | (own[:, None] == self.types)
         shares = _memberships(cells, self.weights, self.offsets).sum(axis=1)
-        odds = (shares / shares.max(axis=1, keepdims=True)) ** np.float32(SOFTENING)
-        return np.log(np.maximum(odds, self.doubts[shares.argmax(axis=1)]))
+        rows, labels = np.arange(len(shares)), (shares * is_open).argmax(axis=1)
+        odds = (shares / shares[rows, labels][:, None]) ** np.float32(SOFTENING)
+        odds = np.maximum(odds, self.doubts[labels]).clip(max=NEARLY_EVEN)
+        odds[rows, labels] = 1
+        return np.log(odds)
 
 
 class _Groups(NamedTuple):
@@ -127,7 +149,7 @@ class _Groups(NamedTuple):
     own: Table
     """The counts that did not spill over."""
     votes: Table
-    """Types by types: how many of the cells are, each by itself, of the second."""
+    """Types by types: how many of the first type's cells have the second as their own label."""
 
     def log_priors(self) -> Table:
         """From the sizes. A type that grows on the cells of another is held back, or it could take them all."""
@@ -136,9 +158,9 @@ class _Groups(NamedTuple):
     def doubts(self, mixes: Table, priors: Table) -> Table:
         """See `Mixture.doubts`. `mixes` are the reference's.
 
-        However clearly a cell belongs to its group, only the reference can name that group, and its errors do not
-        average out over the cells. So types that the panel cannot tell apart stay in doubt, whatever their sizes.
-        So does a group whose cells are, each by itself, of another type: it may have drifted onto a state of that one.
+        A cell may clearly belong to its group while the group has the wrong name. The name comes from the reference,
+        whose errors do not average out over many cells. So a group stays in doubt, however large it is, if the panel
+        cannot tell its type from another, or if many of its cells have another type as their own label.
         """
         cells = self.counts / (self.sizes[:, None] + np.float32(1e-9))
         fits = (cells @ np.log(mixes).transpose(0, 2, 1)).max(axis=0)
@@ -146,7 +168,7 @@ class _Groups(NamedTuple):
         alike = np.exp(np.minimum(fits - fits.diagonal()[:, None], 0))
         dissent = (self.votes / (self.votes.diagonal()[:, None] + 1)).clip(max=1) ** DISSENT
         strays = STRAYS * self.sizes.mean() / (self.sizes[:, None] + 1)
-        return np.minimum(np.maximum(alike, dissent) + strays, 0.99)  # below 1, so that no label changes
+        return np.maximum(alike, dissent) + strays
 
 
 def _mixes(rates: Table, spilled: Table) -> Table:
@@ -197,4 +219,5 @@ def fit_mixture(panel: Panel, cells: Counts, alone: Table, priors: Table, allowe
         found = shares.sum(axis=0), counts.sum(axis=0), own, shares.T @ ballots
         groups = _Groups._make(same[:, present] @ sums for sums in found)
     doubts = groups.doubts(_mixes(rescaled, spilled), priors)
-    return Mixture(types, _weights(linear, _mixes(rates, spilled)), offsets, doubts)
+    may_take = has_genes[:, 0] @ ballots >= FEWEST_VOTES
+    return Mixture(types, _weights(linear, _mixes(rates, spilled)), offsets, doubts, may_take)

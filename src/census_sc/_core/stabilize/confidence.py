@@ -1,8 +1,9 @@
 """Confidence from a cell's neighbours in its sample.
 
-A label that the cells around it share is right far more often than an equally probable one that they do not. A cell
-far from the centre of its type is often a mixture. Only the confidence changes: as a prior, neighbours would let a
-common type swallow a rare relative.
+A label that the cells around it share is right far more often than an equally probable one that they do not. Two signs
+say that a label may come from RNA that is not the cell's own: the type's logit is raised throughout the sample, or the
+cell lies part of the way towards another type. Only the confidence changes. If neighbours could change labels, a
+common type would swallow a rare relative.
 """
 
 from typing import NamedTuple, Self
@@ -11,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from .clouds import members
 from .neighbors import smallest
 
 MOST_CELLS, NEIGHBORS = 512, 12
-# Weights, fitted to real cells: of a cell's own log odds, of its neighbours', and of its remoteness.
-WEIGHTS = (0.75, 1.1, -2.5)
-CERTAIN = 0.999  # the odds that a cell has beyond this are left to it, so a clear cell of a rare type stays sure
+# The weights, fitted to real cells, of a cell's own log odds, of its neighbours' log odds, of its lean towards another
+# type, and of its type's shift.
+WEIGHTS = (1.3, 1.5, -20, -1.5)
+CERTAIN = 0.999  # probabilities are cut off here before they are weighed, and a cell keeps any odds beyond that
 
 
 class Neighborhood(NamedTuple):
@@ -26,38 +29,37 @@ class Neighborhood(NamedTuple):
     types: NDArray[np.float32]
     """Their probabilities."""
     centres: NDArray[np.float32]
-    spreads: NDArray[np.float32]
-    """For each type, its cells' mean point and their mean `_remoteness` from it."""
+    """Types by dimensions: the mean point of each type's cells, or 0 if it has none."""
 
     @classmethod
     def among(cls, points: NDArray[np.float32], types: NDArray[np.float32]) -> Self:
-        """In a large sample, a type's share grows with the root of its size, so that a rare type has some."""
+        """Keep `MOST_CELLS` at most. A type's share of them goes with the root of its size, so a rare type has some."""
         best = types.argmax(axis=1)
         sizes = np.bincount(best)[best].astype(np.float32)
-        shares = (np.arange(types.shape[1])[:, None] == best) / sizes
-        centres = shares @ points
-        spreads = shares @ _remoteness(points, centres[best])
+        present, shares = members(best, 1)
+        centres = np.zeros((types.shape[1], points.shape[1]), np.float32)
+        centres[present] = shares.T.astype(np.float64) @ points / shares.sum(axis=0)[:, None]
         if len(points) > MOST_CELLS:
-            order = np.lexsort((points[:, 0], best))  # so that the order of the cells is no matter
+            order = np.lexsort((points[:, 0], best))  # so that the choice does not depend on the cells' order
             edges = np.cumsum(sizes[order] ** -0.5)
             steps = (np.arange(MOST_CELLS) + 0.5) / MOST_CELLS
             rows = order[np.unique(np.searchsorted(edges, steps * edges[-1]))]
             points, types = points[rows], types[rows]
-        return cls(points, types, centres, spreads)
+        return cls(points, types, centres)
 
-    def weigh(self, points: NDArray[np.float32], types: NDArray[np.float32]) -> None:
-        """Change, in place, the odds of each cell's best type against all others. It stays the best."""
+    def weigh(self, points: NDArray[np.float32], types: NDArray[np.float32], shift: NDArray[np.float32]) -> None:
+        """Change, in place, the odds of each cell's best type against all others. It stays the best.
+
+        `shift` is that of `Adaptation`.
+        """
         distances = points @ self.points.T
         near = smallest(np.subtract((self.points**2).sum(axis=1) / 2, distances, out=distances), NEIGHBORS)
         cells, best = np.arange(len(types)), types.argmax(axis=1)
         own, theirs = types[cells, best], self.types[near, best[:, None]].mean(axis=1)
         odds, agreed = logit(np.clip([own, theirs], 1 - CERTAIN, CERTAIN))
-        remote = (_remoteness(points, self.centres[best]) - self.spreads[best]).clip(min=0)
-        # Even odds are the least that a label falls to, or it would change.
-        weighed = np.maximum(np.dot(WEIGHTS, [odds, agreed, remote]), np.minimum(odds, 0.01))
+        # How far the cell lies from its type's centre, in the direction of whichever centre makes that largest.
+        lean = (self.centres[self.centres.any(axis=1)] @ (points - self.centres[best]).T).max(axis=0, initial=0)
+        # A label falls no lower than even odds, or it would change.
+        weighed = np.maximum(np.dot(WEIGHTS, [odds, agreed, lean, shift[best]]), np.minimum(odds, 0.01))
         types[cells, best] *= np.exp(weighed - odds)
         types /= types.sum(axis=1, keepdims=True)
-
-
-def _remoteness(points: NDArray[np.float32], centres: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.log(((points - centres) ** 2).sum(axis=1) + np.float32(0.01))

@@ -15,8 +15,8 @@ from census_sc._core.classifier.panel import Counts, Mixture, fit_mixture
 from census_sc._core.classifier.restriction import Restriction
 from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.scoring import Evidence, Scorer, Scores
-from census_sc._core.numeric.rows import stacked
-from census_sc._core.stabilize.adaptation import Adaptation, adapt, is_mixed
+from census_sc._core.stabilize.adaptation import MANY_TYPES, Adaptation, adapt, is_mixed, need_to_adapt
+from census_sc._core.stabilize.clouds import OwnClouds
 from census_sc._data.matrix import coverage
 from census_sc._data.matrix.expression import Expression
 from census_sc._steps.specimen import Specimen
@@ -37,10 +37,13 @@ class SpecimenFit(NamedTuple):
     priors: NDArray[np.float32] | None = None
     """For each type, its log prior in the organs that were inferred."""
     adaptation: Adaptation | None = None
+    """Stabilises the labels of a model with many types."""
+    clouds: OwnClouds | None = None
+    """Stabilises those of a model with few types."""
     shortfall: float = 0.0
     """The part of each cell's shortfall that is down to the sample's protocol or species."""
     mixture: Mixture | None = None
-    """On a panel, this takes the place of the adaptation."""
+    """Stabilises a panel's labels in place of those two. The `clouds` then only limit where it may move a cell."""
 
 
 class FirstScores(NamedTuple):
@@ -88,7 +91,7 @@ class Annotator:
         return self._checked(np.where(seen[column_gene], column_gene, -1), specimen.name)
 
     def cells_to_fit(self, specimen: Specimen, adaptive: bool) -> NDArray[np.bool_]:
-        """Which cells show what the sample is like. A hash of the barcodes picks them, so their order is no matter."""
+        """Which cells show what the sample is like. A hash of the barcodes picks the same ones in any order."""
         if len(specimen.rows) <= CELLS_FOR_ADAPTATION or not (adaptive or self.model.organs):
             return np.full(len(specimen.rows), len(specimen.rows) <= CELLS_FOR_ADAPTATION)
         hashes = pd.util.hash_array(self.obs_names[specimen.rows].to_numpy(object), categorize=False)
@@ -104,7 +107,15 @@ class Annotator:
         fit = SpecimenFit(scorer.column_gene, restriction)
         if not len(rows):
             return FirstScores(rows, None, fit)
-        evidence = joined(self._each_chunk(rows, lambda chunk, _: scorer.evidence(chunk)))
+        panel = scorer.panel if adaptive else None
+
+        def read(chunk: csr_array, _: slice) -> tuple[Evidence, Counts | None]:
+            return scorer.evidence(chunk), panel.read(chunk, scorer.column_gene) if panel else None
+
+        parts = self._each_chunk(rows, read)
+        evidence = joined([evidence for evidence, _ in parts])
+        counts = [cells for _, cells in parts if cells]
+        del parts
         has_genes = evidence.trust > 0
         if self.model.organs:
             fit = fit._replace(site=find_site(self.model, softmax(evidence.calibrated[has_genes]), specimen.organs))
@@ -113,11 +124,7 @@ class Annotator:
         if not (adaptive and scorer.expected and has_genes.any()):
             return FirstScores(rows, _scores(scorer, fit, evidence, None), fit)
         fit = fit._replace(shortfall=shared_shortfall(evidence.shortfall[has_genes]))
-        if panel := scorer.panel:
-            cells = panel.read(stacked(self._each_chunk(rows, lambda chunk, _: chunk)), fit.column_gene)
-            if panel.suits(cells, is_mixed=is_mixed(evidence, scorer.expected[1])):
-                return FirstScores(rows, *_with_mixture(scorer, fit, evidence, cells))
-        return FirstScores(rows, *_with_adaptation(scorer, fit, evidence))
+        return FirstScores(rows, *_learn(scorer, fit, evidence, Counts.joined(counts) if counts else None))
 
     def score_rows(
         self, fit: SpecimenFit, rows: NDArray[np.intp], finish: Callable[[Scores, NDArray[np.intp]], Any]
@@ -127,14 +134,8 @@ class Annotator:
         scorer = self.scorer if same_genes else self.model.classifier.scorer(fit.column_gene)
 
         def score_chunk(chunk: csr_array, positions: slice) -> Any:
-            evidence = scorer.evidence(chunk)
-            if scorer.panel and fit.mixture:
-                cells = scorer.panel.read(chunk, fit.column_gene)
-                return finish(_panel_scores(scorer, fit, evidence, cells), rows[positions])
-            scores = _scores(scorer, fit, evidence, fit.adaptation.gains(evidence) if fit.adaptation else None)
-            if fit.adaptation:
-                fit.adaptation.consult_neighbors(evidence, scores.types)
-            return finish(scores, rows[positions])
+            cells = scorer.panel.read(chunk, fit.column_gene) if scorer.panel and fit.mixture else None
+            return finish(_stabilized(scorer, fit, scorer.evidence(chunk), cells), rows[positions])
 
         return self._each_chunk(rows, score_chunk)
 
@@ -148,35 +149,61 @@ class Annotator:
         return [part for _, part in self.expression.map(work, rows=rows, n_jobs=self.n_jobs)]
 
 
-def _with_adaptation(scorer: Scorer, fit: SpecimenFit, evidence: Evidence) -> tuple[Scores, SpecimenFit]:
+def _learn(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts | None) -> tuple[Scores, SpecimenFit]:
+    """Learn from the first cells how to stabilise the sample, and score them so. `cells` are given for a panel."""
     assert scorer.expected
-    logits = fit.restriction(evidence.logits)[0] + (0 if fit.priors is None else fit.priors)
-    adaptation, gains = adapt(evidence, logits, *scorer.expected) or (None, None)
-    scores = _scores(scorer, fit._replace(adaptation=adaptation), evidence, gains)
-    return scores, fit._replace(adaptation=adaptation and adaptation.consult_neighbors(evidence, scores.types))
+    (intercept, expected), has_genes, logits = scorer.expected, evidence.trust > 0, _with_priors(fit, evidence)
+    own, has_many_types = logits.argmax(axis=1)[has_genes], len(intercept) >= MANY_TYPES
+    need = need_to_adapt(evidence.shortfall[has_genes], own, len(intercept))
+    if scorer.panel and cells and scorer.panel.suits(cells, is_mixed=is_mixed(evidence, expected)):
+        priors = fit.restriction.priors if fit.priors is None else fit.restriction.priors + fit.priors
+        alone = _scores(scorer, fit, evidence, None).types
+        fit = fit._replace(mixture=fit_mixture(scorer.panel, cells, alone, priors, fit.restriction.allowed))
+    elif need and has_many_types:
+        # These cells formed the clouds, so `adapt` gives their gains, for which it leaves each out of its own cloud.
+        adaptation, points, gains = adapt(evidence, logits, intercept, expected, need)
+        scores = _scores(scorer, fit, evidence, gains)
+        adaptation = adaptation.with_neighbors(points, scores.types, has_genes)
+        adaptation.weigh(points, scores.types)
+        return scores, fit._replace(adaptation=adaptation)
+    if (need or fit.mixture) and not has_many_types:
+        fit = fit._replace(clouds=OwnClouds.of(evidence.logits[has_genes], own, intercept, need))
+    return _stabilized(scorer, fit, evidence, cells), fit
 
 
-def _with_mixture(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts) -> tuple[Scores, SpecimenFit]:
-    assert scorer.panel
-    priors = fit.restriction.priors if fit.priors is None else fit.restriction.priors + fit.priors
-    alone = _scores(scorer, fit, evidence, None).types
-    fit = fit._replace(mixture=fit_mixture(scorer.panel, cells, alone, priors, fit.restriction.allowed))
-    return _panel_scores(scorer, fit, evidence, cells), fit
+def _stabilized(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts | None) -> Scores:
+    """The scores of any cells of a sample, under what `_learn` found."""
+    if fit.mixture and cells:
+        return _by_mixture(scorer, fit, evidence, cells)
+    if fit.adaptation:
+        points = fit.adaptation.points(evidence)
+        scores = _scores(scorer, fit, evidence, fit.adaptation.gains(points))
+        fit.adaptation.weigh(points, scores.types)
+        return scores
+    gains = fit.clouds.gains(evidence.logits, _with_priors(fit, evidence).argmax(axis=1)) if fit.clouds else None
+    return _scores(scorer, fit, evidence, gains)
+
+
+def _by_mixture(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts) -> Scores:
+    """The mixture's logits replace the cells' own. They hold the priors already, and allow for few genes."""
+    assert fit.mixture
+    logits = fit.restriction(evidence.logits)[0]
+    own = (logits if fit.priors is None else logits + fit.priors).argmax(axis=1)
+    within_reach = fit.clouds.within_reach(evidence.logits, own) if fit.clouds else None
+    # The gains cancel the cells' own logits, which then only say whether a cell is of a ruled-out type.
+    gains = -logits * fit.restriction.allowed
+    gains[:, fit.mixture.types] += fit.mixture.logits(cells, own, within_reach)
+    return _scores(scorer, fit._replace(priors=None), evidence._replace(trust=np.sign(evidence.trust)), gains)
+
+
+def _with_priors(fit: SpecimenFit, evidence: Evidence) -> NDArray[np.float32]:
+    """The cells' own logits, given the organ that was stated or inferred."""
+    logits = fit.restriction(evidence.logits)[0]
+    return logits if fit.priors is None else logits + fit.priors
 
 
 def _scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, gains: NDArray[np.float32] | None) -> Scores:
     if fit.priors is not None:
         gains = fit.priors if gains is None else np.add(gains, fit.priors, out=gains)
     evidence = evidence._replace(shortfall=evidence.shortfall - np.float32(fit.shortfall))
-    if fit.adaptation:
-        evidence = evidence._replace(trust=evidence.trust / np.float32(fit.adaptation.softening))
     return scorer.score(evidence, fit.restriction, gains)
-
-
-def _panel_scores(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts) -> Scores:
-    """The mixture's logits replace the cells' own. They hold the priors already, and allow for few genes."""
-    assert fit.mixture
-    # Gains that cancel the cells' own logits leave those to say only whether a cell is of a ruled-out type.
-    gains = -fit.restriction(evidence.logits)[0] * fit.restriction.allowed
-    gains[:, fit.mixture.types] += fit.mixture.logits(cells)
-    return _scores(scorer, fit._replace(priors=None), evidence._replace(trust=np.sign(evidence.trust)), gains)
