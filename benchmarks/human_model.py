@@ -6,17 +6,18 @@ python benchmarks/human_model.py [MODEL]
 import logging
 import sys
 import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 from unittest.mock import patch
 
 import anndata as ad
-import numpy as np
 import pandas as pd
 from real_data import DATA, FEWEST_CELLS
 from sklearn.metrics import f1_score
 
 import census_sc as cs
+from census_sc._core.classifier import panel
 from census_sc._core.stabilize import confidence
 from census_sc._data.ontology import ancestors
 
@@ -48,8 +49,23 @@ PANELS = {
     "blood_t_subsets": "blood",
 }
 CONFIDENT, WANTED = 0.9, 0.97
+LARGE_TYPE, TOLERATED_LOSS = 40, 0.05
 HALF_TRUSTS = (80, 160)
-WEIGHTS = ((1, 0, 0), (1.5, 0, 0), (0.6, 0.85, 0), (0.75, 1.1, -2.5), (0.9, 1.3, -3))  # the first two ignore neighbours
+WEIGHTS = (
+    (1, 0, 0, 0),
+    (1.5, 0, 0, 0),
+    (0.6, 0.85, 0, 0),
+    (1, 1.5, -20, 0),
+    (1, 2, -20, -1),
+    (1.3, 1.5, -20, -1.5),
+    (1.3, 2, -30, -0.5),
+)
+PANEL_CONSTANTS = {
+    "SOFTENING": (0.25, 0.4, 0.6),
+    "NAMING": (0.12, 0.19, 0.3),
+    "DISSENT": (2, 3, 5),
+    "STRAYS": (0, 0.003, 0.01),
+}
 BESIDE_THEIR_SUBTYPES = {"CL:0000084", "CL:0000738"}  # authors give "T cell" and "leukocyte" next to finer labels
 
 
@@ -65,17 +81,30 @@ def as_class(term: str, true: str, classes: list[str]) -> str:
     return true if true in depth else max(depth, key=depth.__getitem__, default="none")
 
 
-def scores(name: str, organ: str | None, model: cs.Model) -> dict[str, float]:
-    """Scores on the normal cells of one data set. "sure" is the share of its confident labels that are right."""
+def read(name: str) -> ad.AnnData:
+    """A data set with nothing but its names to identify the genes."""
     adata = ad.read_h5ad(DATA / "benchmark" / f"{name}.h5ad")
     adata.var = adata.var[[]]
-    cs.tl.annotate(adata, model, organ=organ, sample_key="sample" if "sample" in adata.obs else None)
-    obs = adata.obs[(adata.obs["malignant"] != "yes") & (adata.obs["accepted_terms"] != "")]
+    return adata
+
+
+def annotated(adata: ad.AnnData, model: cs.Model, organ: str | None, stabilize: str | None = None) -> pd.DataFrame:
+    """The annotation of the normal cells that can be scored, and whether each label is "right"."""
+    key = "sample" if "sample" in adata.obs else None
+    obs = cs.tl.annotate(adata, model, organ=organ, sample_key=key, stabilize=stabilize, copy=True).obs
+    obs = obs[(obs["malignant"] != "yes") & (obs["accepted_terms"] != "")]
+    pairs = zip(obs["census_cell_type_ontology_term_id"], obs["accepted_terms"], strict=True)
+    return obs.assign(right=[not ancestors(term).isdisjoint(accepted.split("|")) for term, accepted in pairs])
+
+
+def scores(name: str, organ: str | None, model: cs.Model) -> dict[str, float]:
+    """Scores on the normal cells of one data set. "sure" is the share of its confident labels that are right."""
+    obs = annotated(read(name), model, organ)
     truth, confident = obs["accepted_terms"].astype(str), (obs["census_confidence"] >= CONFIDENT).to_numpy()
     sizes, pairs = truth.value_counts(), list(zip(obs["census_cell_type_ontology_term_id"], truth, strict=True))
     meaning = {pair: as_class(*pair, sizes.index.tolist()) for pair in set(pairs)}
     called = [meaning[pair] for pair in pairs]
-    right = np.array([not ancestors(term).isdisjoint(accepted.split("|")) for term, accepted in pairs])
+    right = obs["right"].to_numpy()
     return {
         "F1": f1_score(truth, called, labels=sizes.index[sizes >= FEWEST_CELLS], average="macro"),
         "sure": right[confident].mean() if confident.any() else 1.0,
@@ -90,16 +119,41 @@ def table(data_sets: dict[str, str], model: cs.Model, *, with_organ: bool = True
     ).T
 
 
-def calibration(model: cs.Model) -> pd.DataFrame:
-    """Each data set's scores under the constants that decide most cells of the other sets, and as surely as wanted."""
-    tables = {}
+def losses(data_sets: dict[str, str], model: cs.Model) -> pd.DataFrame:
+    """The share of each large class that stabilising turns from right to wrong, net: in its sample, and sorted."""
+    rows = {}
+    for name, organ in data_sets.items():
+        adata = read(name)
+        before, after = (annotated(adata, model, organ, how) for how in ("none", None))
+        for label, own in before.groupby("author_label", observed=True):
+            if len(own) >= LARGE_TYPE:
+                alone = [annotated(adata[own.index], model, organ, how)["right"].mean() for how in ("none", None)]
+                in_sample = own["right"].mean() - after["right"][own.index].mean()
+                rows[f"{name}, {label}"] = {"in its sample": in_sample, "sorted": alone[0] - alone[1]}
+    return pd.DataFrame(rows).T
+
+
+def whole_candidates(model: cs.Model) -> Iterator[pd.DataFrame]:
+    """The scores on whole transcriptomes under each choice of the confidence's constants."""
     for half_trust, weights in product(HALF_TRUSTS, WEIGHTS):
         candidate = replace(model, classifier=replace(model.classifier, half_trust=half_trust))
         with patch.object(confidence, "WEIGHTS", weights):
-            tables[half_trust, weights] = table(WHOLE, candidate).drop(columns="F1")
+            yield table(WHOLE, candidate)
+
+
+def panel_candidates(model: cs.Model) -> Iterator[pd.DataFrame]:
+    """The same for panels."""
+    for values in product(*PANEL_CONSTANTS.values()):
+        with patch.multiple(panel, **dict(zip(PANEL_CONSTANTS, values, strict=True))):
+            yield table(PANELS, model)
+
+
+def calibration(candidates: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Each data set's scores under the constants that decide most cells of the other sets, and as surely as wanted."""
+    tables = [one.drop(columns="F1") for one in candidates]
     rows = {}
-    for name in WHOLE:
-        others = [(one.drop(name).mean(), one) for one in tables.values()]
+    for name in tables[0].index:
+        others = [(one.drop(name).mean(), one) for one in tables]
         chosen = max(others, key=lambda x: (min(x[0]["sure"], WANTED), x[0]["right and confident"]))[1]
         rows[name] = chosen.loc[name]
     return pd.DataFrame(rows).T
@@ -113,5 +167,9 @@ if __name__ == "__main__":
         table(data_sets, chosen).assign(**{"F1, no organ": table(data_sets, chosen, with_organ=False)["F1"]})
         for data_sets in (WHOLE, PANELS)
     ]
-    for result in (*results, calibration(chosen)):
+    for result in (*results, calibration(whole_candidates(chosen)), calibration(panel_candidates(chosen))):
         print(pd.concat([result, result.mean().to_frame("mean").T]).to_markdown(floatfmt=".3f"), end="\n\n")
+    for lost in (losses(data_sets, chosen) for data_sets in (WHOLE, PANELS)):
+        over = lost[lost.max(axis=1) > TOLERATED_LOSS]
+        print(f"Stabilising costs {len(over)} of {len(lost)} classes over {TOLERATED_LOSS} of their cells.")
+        print(lost.loc[lost.max(axis=1).nlargest(max(len(over), 3)).index].to_markdown(floatfmt=".3f"), end="\n\n")
