@@ -27,12 +27,13 @@ from .simulation import GENE_NOISE, Blends, draw, log_uniform
 NEW_GENES, LEAST_FOLD = 100, 4  # a user's type adds this many genes at most, each this far above the other cells' level
 COPIES, REHEARSED = 600, 80  # drawn cells for each of the user's types, and for each of the classifier's
 DEPTHS, AMBIENT = (200, 5000), 0.3  # the counts of a drawn cell, and the largest share of them from another type
-SHARPEN = 1.4  # mean levels are about rates to the inverse of this power
+SHARPEN = 1.4  # raised to this power, mean levels are roughly proportional to counts
 PENALTY, STEPS = 2e-4, 100  # for `fit_linear`
 NEIGHBOURS = 3  # this many of the types nearest each of the user's are rehearsed again, to learn the border with them
-RELATIVE = 15  # a few cells miss most faint genes, so in a new type's profile its relative counts as this many
+# A few cells miss most faint genes, so a new type's profile is blended with its relative's, which counts as this many.
+RELATIVE = 15
 TAUGHT_WEIGHT, UNLABELLED_WEIGHT = 10.0, 1.0  # against 1 for each of the other types
-UNLIKE = 2.5  # standard deviations
+UNLIKE = 2.5  # a cell is unlike a user's type if it resembles it this many standard deviations less than its own do
 MISSED, FEWEST_MISSED = 0.4, 5  # a type is corrected if this share and number of its cells get another label
 
 

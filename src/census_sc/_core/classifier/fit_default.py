@@ -29,11 +29,12 @@ XGBOOST = {"max_depth": 3, "eta": 0.25, "colsample_bytree": 0.3, "max_bin": 16, 
 FEW_CELLS = 60  # types with fewer cells get more copies, up to `MOST_REPEATS` times as many
 MOST_REPEATS = 6
 COPY_WEIGHT = 1 / 3  # against 1 for a real cell
-FITS = 3  # their mean is free of the luck of one set of copies
+FITS = 3  # this many fits are averaged, so that the luck of one set of copies matters little
 OWN_GENES = 0.3  # at least this share of the genes are the best markers in the user's cells
 SIZE_PRIOR, SMALL = 0.4, 100  # a type's prior is its number of cells, plus `SMALL`, to this power
 TEMPERATURES = np.geomspace(0.5, 4, 31).astype(np.float32)
-# With few or no held-out errors the best temperature is 0. This much log-loss for each squared log keeps it near 1.
+# With few or no held-out errors, the best temperature would be 0. A penalty on its squared logarithm, with this weight,
+# keeps it near 1.
 TEMPERATURE_PRIOR = 10
 MOST_VALUES_SIDE_BY_SIDE = 40_000_000  # a fit takes about 40 bytes for each, so larger ones run one by one
 

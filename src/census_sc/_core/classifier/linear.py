@@ -16,8 +16,8 @@ from .panel import Panel
 CELLS_TO_JUDGE = 50
 MISSED_SHARE = 0.2
 LEAST_SPECIFIC = 0.02  # genes that seem alike in all types still get some weight
-WHOLE_COVERAGE = 0.85  # with this much, the other genes were more likely dropped for being off than not measured
-SMALL_PANEL, LARGE_PANEL = 0.22, 0.6  # the most coverage that each has
+WHOLE_COVERAGE = 0.85  # from this coverage on, missing genes were probably dropped for being off, and count as off
+SMALL_PANEL, LARGE_PANEL = 0.22, 0.6  # data counts as such a panel if its coverage is below this
 
 
 @dataclass(frozen=True, eq=False)

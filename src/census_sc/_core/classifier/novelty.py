@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HALF_NOVEL = 3.0  # the standard deviations at which novelty is 0.5
-MOST_SHARED = 2.5  # more than this is not put down to the platform, so a sample of unknown cells still shows
+MOST_SHARED = 2.5  # the most shortfall that is put down to the platform, so a sample of unknown cells stays novel
 FEW_CELLS = 20
 
 

@@ -7,7 +7,8 @@ from .hierarchy import Hierarchy
 from .routing import softmax
 
 RULED_OUT = -1e6
-INHERITED = 0.2  # the share passed on; with more, many small probabilities would add up in one allowed relative
+# The share of a ruled-out type's probability that its relatives get. With more, many small ones would add up in them.
+INHERITED = 0.2
 OUT_OF_PLACE = 0.02  # the prior of a ruled-out type, since the user may be wrong
 UNUSUAL = 0.05  # the prior of a type that is possible in an organ but is not usually found there
 

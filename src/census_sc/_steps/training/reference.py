@@ -29,7 +29,7 @@ from census_sc._steps.specimen import as_list, split_rows
 from census_sc.models._model import Model
 
 MAX_TYPES = MAX_NODES // 4
-UNLABELLED, MOST_TO_EXTEND = 3000, 500  # cells with no label, and of one type, from which a model is extended
+UNLABELLED, MOST_TO_EXTEND = 3000, 500  # the most unlabelled cells, and cells of one type, that extend a model
 
 
 @dataclass(frozen=True, eq=False)
