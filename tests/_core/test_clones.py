@@ -98,7 +98,10 @@ def test_a_cells_excess_and_a_clones_difference(blocks):
 
 def test_cells_are_added_up_by_block_and_by_window(blocks):
     counts = np.random.default_rng(0).poisson(0.2, (30, len(blocks.of_gene))).astype(np.float32)
-    reader, windows = BlockReader.of(blocks, csr_array(counts)), Windows.of(blocks, 100, 30)
+    reader, windows = (
+        BlockReader.of(blocks, csr_array(counts)),
+        Windows.of(blocks, np.ones(len(blocks.of_gene), bool), 100, 30),
+    )
     expected = counts.sum(axis=1, keepdims=True) * (counts.sum(axis=0) / counts.sum())
     spread = np.maximum(((counts - expected) ** 2 / (expected + 1e-30)).sum(axis=0) / 29, 1)
     np.testing.assert_allclose(1 / reader.genes[:, 0], spread, rtol=1e-3)

@@ -84,7 +84,8 @@ def cnv(
         raise ValueError(f"window is {window} and step is {step}. Give a step from 1 up to the window.")
     named = _named_reference(handle, reference_key, reference)
     expression = open_expression(handle.adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    reader, windows = open_reader(handle, expression), Windows.of(genome_blocks(), window, step)
+    reader = open_reader(handle, expression)
+    windows = Windows.of(genome_blocks(), reader.usable, window, step)
     stated = handle.adata.uns.get(keys.uns, {}).get("params", {})
     sample_key = sample_key or stated.get("sample_key")
     if stated and keys.cell_type in handle.adata.obs.columns:

@@ -67,14 +67,33 @@ def test_any_share_of_tumour_cells(some, alter, rates, share, most_alarms):
     assert false_alarms < most_alarms
 
 
-def test_two_tumour_cells_among_forty_are_seldom_cleared_and_do_not_spread_the_call(some):
-    breast, rng = some("breast_wu_cid4465", 130), np.random.default_rng(0)
-    tumour, normal = (np.flatnonzero(breast.obs["malignant"] == status) for status in ("yes", "no"))
-    draws = [np.r_[rng.choice(tumour, 2, False), rng.choice(normal, 40, False)] for _ in range(8)]
-    small = ad.concat([breast[rows] for rows in draws], label="sample", index_unique="-")
+def calls_in_small_samples(adata, n_tumour, n_normal):
+    """The calls on the tumour cells, and on the normal ones, of twelve samples."""
+    rng = np.random.default_rng(0)
+    tumour, normal = (np.flatnonzero(adata.obs["malignant"] == status) for status in ("yes", "no"))
+    draws = [np.r_[rng.choice(tumour, n_tumour, False), rng.choice(normal, n_normal, False)] for _ in range(12)]
+    small = ad.concat([adata[rows] for rows in draws], label="sample", index_unique="-")
     obs = cs.tl.annotate(small, cancer=True, sample_key="sample", copy=True).obs
-    assert (obs["census_malignant"][obs["malignant"] == "yes"] == "normal").mean() < 0.3
-    assert (obs["census_malignant"][obs["malignant"] == "no"] == "malignant").mean() < 0.03
+    return (obs["census_malignant"][obs["malignant"] == status] for status in ("yes", "no"))
+
+
+@pytest.mark.parametrize("name", ["breast_wu_cid4465", "pancreas_moncada_pdacA"])
+def test_two_tumour_cells_among_forty_are_mostly_found_and_do_not_spread_the_call(some, name):
+    tumour, normal = calls_in_small_samples(some(name, 130), 2, 40)
+    assert (tumour == "malignant").mean() > 0.6
+    assert (tumour == "normal").mean() < 0.15
+    assert (normal == "malignant").mean() < 0.03
+
+
+@pytest.mark.parametrize("name", ["breast_wu_cid4465", "pancreas_moncada_pdacA"])
+def test_two_normal_cells_among_forty_do_not_take_the_tumours_call(some, name):
+    tumour, normal = calls_in_small_samples(some(name, 130), 40, 2)
+    assert (tumour == "malignant").mean() > 0.97
+    assert (normal == "malignant").mean() < 0.25
+
+
+def test_the_two_normal_cells_of_a_deep_tumour_are_not_malignant(real, rates):
+    assert rates(real("colon_bian2018_crc04")) == (1, 0)
 
 
 def test_a_tumour_with_no_normal_cell_at_all(pancreas, rates):
@@ -176,3 +195,13 @@ def test_cells_and_samples_with_no_counts_get_no_call(pancreas, alter):
     assert adata.obs["census_malignant"].isna().tolist() == empty.tolist()
     assert set(adata.obs["census_cell_type"][empty]) == {"unknown"}
     assert adata.obs["census_malignant_score"].isna().tolist() == empty.tolist()
+
+
+def test_a_matrix_with_no_counts_at_all_gets_no_call(tmp_path):
+    adata = cs.datasets.simulate(40, n_clones=1)
+    adata.X = adata.X * 0
+    cs.tl.annotate(adata, cancer=True)
+    assert adata.obs["census_malignant"].isna().all()
+    assert cs.get.cancer_types(adata).empty
+    assert cs.get.arms(adata).empty
+    adata.write_h5ad(tmp_path / "empty.h5ad")

@@ -102,3 +102,10 @@ def test_a_cell_with_no_counts_gets_no_profile(pancreas, alter):
     adata = cs.tl.cnv(alter.thinned(pancreas, 0, empty), copy=True)
     assert adata.obsm["census_cnv"].any(axis=1).tolist() == (~empty).tolist()
     assert adata.obs["census_cnv_score"].isna().tolist() == empty.tolist()
+
+
+def test_light_chains_are_no_gains_or_losses_in_plasma_cells(real):
+    ovary = cs.tl.annotate(real("ovary_qian2020"), organ="ovary", sample_key="sample", copy=True)
+    cs.tl.cnv(ovary)
+    spread = ovary.obsm["census_cnv"][ovary.obs["census_cell_type"] == "plasma cell"].std(axis=0)
+    assert spread[np.isin(ovary.uns["census_cnv"]["chromosome"], ["2", "22"])].max() < 0.4

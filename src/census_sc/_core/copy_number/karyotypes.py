@@ -55,16 +55,20 @@ class Splits:
         return replace(self, threshold=threshold)
 
 
-def find_splits(counts: csr_array, groups: np.ndarray, baseline: Baseline, signal: Aneuploidy) -> Splits:
+def stretch_of(baseline: Baseline, usable: np.ndarray) -> np.ndarray:
+    """The number of each gene's stretch. Those not `usable` get the last, which lies beyond its chromosome's end."""
+    return np.where(usable, block_of(baseline) // STRETCH, _N_STRETCHES - 1)
+
+
+def find_splits(counts: csr_array, groups: np.ndarray, stretch: np.ndarray, signal: Aneuploidy) -> Splits:
     """Split each group whose cells vary too much along the gains and losses that it has a share in.
 
     The direction comes from the groups' means and the test from the cells' differences, which are independent of
     those. So noise alone is not sorted into a false karyotype.
     """
-    sizes, stretch, detected = np.bincount(groups), block_of(baseline) // STRETCH, np.diff(counts.indptr)
-    weights = signal.blocks.weights.reshape(len(sizes), _N_STRETCHES, STRETCH)
-    levels = (weights * signal.blocks.values.reshape(weights.shape)).sum(axis=2) / (weights.sum(axis=2) + 10)
-    pattern = (np.maximum(signal.covariance, 0) * np.maximum(signal.variance - signal.error, 0) * sizes) @ levels
+    sizes, detected = np.bincount(groups), np.diff(counts.indptr)
+    likeness = np.maximum(signal.covariance, 0) * np.maximum(signal.variance - signal.error, 0)
+    pattern = (likeness * sizes) @ _stretch_levels(signal)
     threshold = np.full(len(sizes), np.inf)
     for group in np.flatnonzero(pattern.any(axis=1)):
         cells = np.flatnonzero((groups == group) & (detected > 0))
@@ -80,6 +84,41 @@ def find_splits(counts: csr_array, groups: np.ndarray, baseline: Baseline, signa
     return Splits(stretch, pattern, threshold)
 
 
+@dataclass(frozen=True, eq=False)
+class Strays:
+    """Finds the cells that lack their group's gains and losses, as a few normal cells among a tumour's do."""
+
+    stretch: np.ndarray
+    pattern: np.ndarray
+    """Groups by stretches, scaled so that a cell with none of the pattern lies 1 below the group's `usual` dose."""
+    usual: np.ndarray
+    noise: np.ndarray
+    """The variance of a cell's dose, times the number of genes that it shows; 0 for a group that is not searched."""
+
+    @classmethod
+    def of(
+        cls, counts: csr_array, groups: np.ndarray, stretch: np.ndarray, signal: Aneuploidy, wanted: np.ndarray
+    ) -> Self:
+        """For those of the `wanted` groups that have clear gains or losses."""
+        pattern, (usual, noise), detected = _stretch_levels(signal), np.zeros((2, len(wanted))), np.diff(counts.indptr)
+        for group in np.flatnonzero(wanted & _stands_out(signal, 0)):
+            cells, own = np.flatnonzero(groups == group), pattern[group]
+            shares, weights = _stretch_shares(counts, cells, stretch), detected[cells]
+            mean = weights @ shares / weights.sum()
+            own -= mean @ own
+            own /= min(mean @ own**2, signal.variance[group])  # the first includes noise, which no cell would lack
+            usual[group], noise[group] = mean @ own, weights @ (shares - mean) ** 2 @ own**2 / len(cells)
+        return cls(stretch, pattern, usual, noise)
+
+    def among(self, counts: csr_array, groups: np.ndarray) -> np.ndarray:
+        """The positions of the cells that lack most of the pattern, and more of it than noise would explain."""
+        cells = np.flatnonzero(self.noise[groups])
+        own, detected = groups[cells], np.diff(counts.indptr)[cells]
+        missing = self.usual[own] - (_stretch_shares(counts, cells, self.stretch) * self.pattern[own]).sum(axis=1)
+        error = np.sqrt(self.noise[own] / detected.clip(1))
+        return cells[missing > np.maximum(MOST_SHARED + error, STANDARD_ERRORS * error)]
+
+
 def set_apart(placed: Placed, parts: np.ndarray, signal: Aneuploidy) -> Placed:
     """A group of its own for each part of a group whose `signal` shows gains or losses that the other parts lack."""
     sizes, group = np.bincount(parts), placed.groups[np.unique(parts, return_index=True)[1]]
@@ -93,9 +132,15 @@ def set_apart(placed: Placed, parts: np.ndarray, signal: Aneuploidy) -> Placed:
     return Placed(groups, chances[:, used] / chances[:, used].sum(axis=1, keepdims=True))
 
 
-def _stands_out(signal: Aneuploidy, shared: np.ndarray) -> np.ndarray:
+def _stands_out(signal: Aneuploidy, shared: np.ndarray | float) -> np.ndarray:
     """Which parts have clear gains or losses that the cells beside them, with this `shared` covariance, mostly lack."""
     return (signal.variance > STANDARD_ERRORS * signal.error) & (shared < MOST_SHARED * signal.variance)
+
+
+def _stretch_levels(signal: Aneuploidy) -> np.ndarray:
+    """Groups by stretches: the log copy number."""
+    weights = signal.blocks.weights.reshape(-1, _N_STRETCHES, STRETCH)
+    return (weights * signal.blocks.values.reshape(weights.shape)).sum(axis=2) / (weights.sum(axis=2) + 10)
 
 
 def _stretch_shares(counts: csr_array, cells: np.ndarray, stretch: np.ndarray) -> np.ndarray:

@@ -23,16 +23,18 @@ class Windows:
     first: NDArray[np.intp]
     stop: NDArray[np.intp]
     blocks: Blocks
+    usable: NDArray[np.bool_]
+    """Which genes count in a single cell."""
 
     @classmethod
-    def of(cls, blocks: Blocks, size: int, step: int) -> Self:
+    def of(cls, blocks: Blocks, usable: NDArray[np.bool_], size: int, step: int) -> Self:
         """Windows of `size` genes, about `step` apart, none crossing the end of a chromosome."""
         edges, first, stop = np.append(blocks.first, len(blocks.of_gene))[blocks.edges], [], []
         for begin, end in pairwise(edges):
             spare = max(end - begin - size, 0)
             first.append(begin + np.linspace(0, spare, -(-spare // step) + 1).round().astype(np.intp))
             stop.append(np.minimum(first[-1] + size, end))
-        return cls(np.concatenate(first), np.concatenate(stop), blocks)
+        return cls(np.concatenate(first), np.concatenate(stop), blocks, usable)
 
     @cached_property
     def _overlaps(self) -> NDArray[np.float64]:
@@ -53,6 +55,7 @@ class Windows:
         """The windows' ends cut the genome into pieces. The piece of each gene, and each window's first and stop."""
         edges = np.union1d(self.first, self.stop)
         of_gene = np.searchsorted(edges, np.arange(len(self.blocks.of_gene)), "right") - 1
+        of_gene[~self.usable] = len(edges) - 1  # past the last window
         first, stop = edges.searchsorted([self.first, self.stop]).astype(np.uint32)
         return of_gene.astype(np.uint32), first, stop
 

@@ -100,7 +100,7 @@ class Gauges:
         signal, shifts = groups.signal, self._halves.take(np.flatnonzero(groups.measured), axis=0)
         same, (arms, arm_noise) = np.ones(len(groups.kinds)), arm_levels(self.karyotypes, signal)
         signs = Signs(
-            *shifts_along(shifts, groups.switches, groups.comparison.affinity),
+            *shifts_along(shifts, groups.switches, groups.baseline.variance, groups.comparison.affinity),
             cancers=self.shifts.chances(groups.kinds, groups.mixtures, organs),
             kinds=groups.kinds,
             kind_odds=logit(groups.kinds @ self.malignant_shares),

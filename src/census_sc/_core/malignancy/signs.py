@@ -15,6 +15,7 @@ REFERENCE_KINDS = ("T", "myeloid", "endothelial")
 FLAT_UP_TO = 0.005  # variance of log copy number; platforms alone have given 0.004, and most tumours pass 0.01
 AMBIENT_UP_TO = 0.3  # of the strongest such variance in a specimen, which is about half of its pattern
 DAMPED = 0.55  # what the damping of outliers leaves of the variance of counting
+FAINT_BIAS = 0.2  # a fit that damps outliers lies this far below the mean of genes with hardly any counts
 ENOUGH_GENES = 2000  # among fewer, a normal type's markers can pass for a cancer's shift, and a tumour can look flat
 ORGAN_SHARE = 0.75  # the chance that a tumour in an organ is one of that organ's common cancers
 
@@ -165,15 +166,17 @@ def arm_levels(karyotypes: Karyotypes, signal: dosage.Aneuploidy) -> tuple[np.nd
 
 
 def shifts_along(
-    halves: np.ndarray, found: Residuals, affinity: np.ndarray
+    halves: np.ndarray, found: Residuals, variance: np.ndarray, affinity: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The first five fields of `Signs`. `halves` is genes by the shifts' rises and then their falls."""
-    along, known = (found.weights * found.values) @ halves, found.weights @ (halves * halves)
+    counting = 1 - found.weights * variance  # the share of each gene's noise that more molecules would remove
+    along = (found.weights * (found.values - FAINT_BIAS * counting**2)) @ halves
+    known = found.weights @ (halves * halves)
     along, known = (both.reshape(len(both), 2, -1).swapaxes(0, 1) for both in (along, known))
     noise = 1 / (known.sum(axis=0) + 1e-3)
     # A cancer both switches genes on and off. Cells that do only one of the two are odd in some other way.
-    mean, each, slack = along.sum(axis=0) * noise, along / (known + 1e-3), (known + 1e-3) ** -0.5 / 2
-    shift = np.sign(mean) * np.clip((np.sign(mean) * each + slack).min(axis=0), 0, np.abs(mean))
+    rises, falls = along / (known + 1e-3)
+    shift = np.clip(0, np.minimum(rises, falls), np.maximum(rises, falls))
     # A reference group that is measured more poorly than the others counts for less.
     trust = affinity**2 / (noise.mean(axis=1) + np.median(noise))
     trust /= trust.sum(axis=1, keepdims=True) + 1e-9

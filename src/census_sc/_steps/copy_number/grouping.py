@@ -11,7 +11,7 @@ from census_sc._core.classifier.features import gather
 from census_sc._core.copy_number.baseline import Baseline, Residuals, pool, residuals
 from census_sc._core.copy_number.dosage import Aneuploidy, aneuploidy
 from census_sc._core.copy_number.groups import CELLS_PER_AXIS, COMPONENTS, Placed, find_groups
-from census_sc._core.copy_number.karyotypes import find_splits, set_apart
+from census_sc._core.copy_number.karyotypes import Strays, find_splits, set_apart, stretch_of
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS
 from census_sc._core.malignancy.model import FittedGroups
 from census_sc._core.numeric.rows import stacked
@@ -38,9 +38,14 @@ class BaselineReader:
         return load_cancer_model().gauges.baseline
 
     @cached_property
-    def shapes_groups(self) -> np.ndarray:
-        """Every gene but the light chains, or normal B cells would fall into groups that look like clones."""
+    def usable(self) -> np.ndarray:
+        """The genes that single cells are compared by. Light chains would make normal B cells look like clones."""
         return ~np.isin(self.baseline.genes, [*LIGHT_CHAINS, "IGLL5"])
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """The stretch of the genome that each gene lies in."""
+        return stretch_of(self.baseline, self.usable)
 
     def narrow(self, chunk: csr_array) -> csr_array:
         """A chunk's cells by the baseline's genes."""
@@ -106,17 +111,25 @@ class GroupedCells:
         return self.fit.comparison.reference
 
     def all_scores(self, scores: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's group, and the groups' `scores` averaged by its chances of belonging to each."""
+        """Each cell's group, and the groups' `scores` averaged by its chances of belonging to each.
+
+        A cell that lacks its group's gains and losses may be normal or of another tumour, and gets even odds at most.
+        """
+        strays = Strays.of(self.counts, self.groups, self.reader.stretch, self.fit.signal, scores > 0.5)
+
+        def of_cells(counts: csr_array, placed: Placed) -> tuple[np.ndarray, np.ndarray]:
+            means = (placed.chances @ scores).clip(0, 1)
+            np.minimum.at(means, strays.among(counts, placed.groups), 0.5)
+            return placed.groups.copy(), means
 
         def of_chunk(chunk: csr_array, _: slice) -> tuple[np.ndarray, np.ndarray]:
-            placed = self.place(self.reader.narrow(chunk))
-            return placed.groups, placed.chances @ scores
+            return of_cells(counts := self.reader.narrow(chunk), self.place(counts))
 
         if len(self.surveyed) == len(self.rows):
-            return self.groups.copy(), (self.placed.chances @ scores).clip(0, 1)
+            return of_cells(self.counts, self.placed)
         chunks = self.reader.expression.map(of_chunk, rows=self.rows, n_jobs=n_jobs, description="copy number")
         groups, means = zip(*(part for _, part in chunks), strict=True)
-        return np.concatenate(groups), np.concatenate(means).clip(0, 1)
+        return np.concatenate(groups), np.concatenate(means)
 
 
 def survey(depths: np.ndarray) -> np.ndarray:
@@ -143,9 +156,9 @@ def group_specimen(reader: BaselineReader, specimen: Specimen, n_jobs: int | Non
         pooled = pool(cells, pools, len(used)).compress(fit.measured, axis=1)
         return aneuploidy(fit.baseline, residuals(fit.baseline, pooled))
 
-    grouping, placed = find_groups(counts, reader.shapes_groups)
+    grouping, placed = find_groups(counts, reader.usable)
     fit = fitted(placed.groups)
-    splits = find_splits(counts, placed.groups, gauges.baseline, fit.comparison.uncorrected)
+    splits = find_splits(counts, placed.groups, reader.stretch, fit.comparison.uncorrected)
     if (tried := np.isfinite(splits.threshold[placed.groups])).any():
         splits = splits.confirmed(signal_of(counts[tried], splits.apply(counts, placed).groups[tried]))
     parts = splits.apply(counts, placed)
