@@ -55,7 +55,7 @@ def test_stored_labels_are_read_by_name_when_the_model_has_gained_types(called_p
 
 def test_a_second_run_puts_back_what_the_first_changed(pancreas, called_pancreas):
     plain, adata = cs.tl.annotate(pancreas, organ="pancreas", copy=True).obs, called_pancreas.copy()
-    healthy = np.flatnonzero(adata.obs["author_label"].str.contains("Ductal"))
+    healthy = np.flatnonzero(adata.obs["malignant"] == "no")
     adata.X = adata.X[np.resize(healthy, adata.n_obs)]
     cs.tl.malignancy(adata)
     cleared = (called_pancreas.obs["census_malignant"] == "malignant") & (adata.obs["census_malignant"] == "normal")

@@ -16,6 +16,7 @@ USUAL_KAPPA = 0.6  # three kappa cells to two lambda ones
 USUAL_PRECURSORS = 0.4  # marrow has two precursors on each path to three erythroid ones, which mature slowly
 CLONE_SHARE = 0.9  # of the population that it has taken over
 DONOR_WORTH = 15  # cells; donors differ in these shares as much as draws of so many cells would
+LEAST_SHARE = 0.05  # of the sample; fewer blasts than that count as normal in the clinic too
 MALIGNANT_SHARE = 0.7  # of such a population: normal cells remain among it, and some clones are benign
 
 # The precursors that a leukaemia may crowd the marrow with, and the mature cells that may belong to it too.
@@ -39,7 +40,7 @@ def _log_chance(count: np.ndarray, total: np.ndarray, share: float) -> np.ndarra
 
 def _clonal(ratio: np.ndarray, sample_share: np.ndarray) -> np.ndarray:
     """The probability of a clone, given a log likelihood `ratio`. Before that, it grows with the population's size."""
-    return expit(logit(sample_share / 2 + 1e-9) + ratio)
+    return expit(logit(sample_share / 2 + 1e-9) + ratio) * (sample_share >= LEAST_SHARE)
 
 
 def _taken_over(count: np.ndarray, total: np.ndarray, usual: float, sample_share: np.ndarray) -> np.ndarray:

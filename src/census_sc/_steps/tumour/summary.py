@@ -89,8 +89,7 @@ class Summary:
             n_clones = found.n_clones if found.clonal else 0
             described[found.specimen] = _Described(*origin, str(types[i]), sureness[i], n_clones, note)
         tables = {"samples": pd.DataFrame([_sample_row(found, calls, described[found.specimen]) for found in samples])}
-        if samples:  # there are none if every droplet is empty
-            _log(tables["samples"])
+        _log(tables["samples"])
 
         named = np.array([found.name for found in tumours.samples], object)
         sites = {kind.name: ", ".join(kind.organs or ()) for kind in self.candidates.model.cell_types}
