@@ -49,7 +49,8 @@ def timed(function: Callable[..., Any], step: str, spent: dict[str, float]) -> C
 def main() -> None:
     """Print the milliseconds for each 250 cells."""
     logging.getLogger("census_sc").setLevel(logging.ERROR)
-    adata = ad.read_h5ad(prepared(Path(sys.argv[1]), "tumour", N_CELLS))
+    (folder := Path(sys.argv[1])).mkdir(parents=True, exist_ok=True)
+    adata = ad.read_h5ad(prepared(folder, "tumour", N_CELLS))
     adata.obs["sample"] = (np.arange(N_CELLS) // SAMPLE_CELLS).astype(str)
     cs.tl.annotate(adata, cancer=True)  # so that loading and compiling are not timed
     spent = dict.fromkeys([*STEPS, "Whole call", "The same cells as one sample"], 0.0)

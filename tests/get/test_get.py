@@ -116,3 +116,10 @@ def test_a_doublet_is_not_sure_of_any_node(annotated_blood):
 def test_joined_objects_are_told_what_they_lost(annotated_blood):
     with pytest.raises(ValueError, match="lost uns"):
         cs.get.composition(ad.concat([annotated_blood[:20], annotated_blood[20:50]]))
+
+
+def test_several_columns_in_place_of_one_are_refused(annotated_blood):
+    with pytest.raises(ValueError, match="Name one obs column"):
+        cs.get.summary(annotated_blood, ["louvain", "phase"])
+    with pytest.raises(ValueError, match="Name one obs column"):
+        cs.tl.annotate(annotated_blood, sample_key=["louvain", "phase"], copy=True)

@@ -183,3 +183,16 @@ def test_a_failure_leaves_the_old_file(blood, awkward, tmp_path):
     with pytest.raises(OSError, match="Cannot write"):
         cs.pl.report(blood, tmp_path / "missing" / "report.html")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("report.html", "old")]
+
+
+def test_data_that_were_scaled_after_annotation_get_a_report_without_markers(tmp_path):
+    adata = cs.datasets.simulate(200, n_clones=1)
+    cs.tl.annotate(adata, cancer=True)
+    values = adata.X.toarray()
+    adata.X = values - values.mean(axis=0)
+    adata.obsm["X_umap"] = adata.X[:, np.argsort(-values.var(axis=0))[:2]]
+    cs.pl.report(adata, tmp_path / "report.html")
+    assert "no markers can be shown" in section(tmp_path / "report.html", "markers")
+    table = cs.get.summary(adata)
+    assert table["n_cells"].sum() == 200
+    assert "markers" not in table

@@ -38,6 +38,8 @@ class Handle:
 
     def column(self, key: str) -> pd.Series:
         """One of the `columns`, with a value for each cell of `adata`."""
+        if pd.api.types.is_list_like(key):
+            raise ValueError(f"Name one obs column, not {key!r}. To use several, join them into a new column first.")
         if key in self.adata.obs.columns:
             return loaded(self.adata.obs[[key]])[key]
         for name in (key, f"{self.mod}:{key}"):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from census_sc._core.classifier.hierarchy import Hierarchy
 from census_sc._core.classifier.routing import path_products
+from census_sc._core.messages import logger
 from census_sc._core.version import __version__
 from census_sc._data import suggest
 from census_sc._data.adapter import Handle, resolve
@@ -170,6 +171,16 @@ class Result:
         params = self.record["params"]
         given = {name: params[name] for name in ("layer", "use_raw", "gene_symbols") if name in params}
         return open_expression(self.handle.adata, **given)
+
+    @cached_property
+    def has_expression(self) -> bool:
+        """Whether it can still be read. Users often scale the matrix after annotating it, and keep no copy."""
+        try:
+            self.expression()
+        except ValueError as error:
+            logger.warning(f"Markers are left out. {error}")
+            return False
+        return True
 
     def row_of(self, cell: str | int) -> int:
         """The position of a cell that is given by its name or position."""

@@ -50,7 +50,8 @@ def all_pictures(result: Result, model: Model | None, sample_key: str | None, ba
                 with canvas([(7, 7) if name == "cell_type" else (3.8, 3.8)], None) as axes:
                     draw_column(axes[0], result, cells, column)
                 pictures[name] = picture(axes)
-        pictures["markers"] = dot_plot(result, model)
+        if result.has_expression:
+            pictures["markers"] = dot_plot(result, model)
         if keys.malignant in adata.obs.columns:
             pictures["origin"] = picture(origin(result, sample_key, show=False))
         if "clones" in result.record.get("malignancy", {}) or (keys.cnv in adata.obsm and keys.cnv in adata.uns):
