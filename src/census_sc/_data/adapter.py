@@ -1,14 +1,15 @@
 """One way to read from and write to an AnnData, or one modality of a MuData."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, ImplicitModificationWarning
 
 from . import suggest
 from .genes.var_table import genes_of
@@ -82,13 +83,13 @@ class Handle:
         """
         self.check_writable(copy=copy)
         if copy:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # that names are repeated
+            with _repeats_allowed():
                 data = (self.adata if self.mdata is None else self.mdata).copy()
             resolve(data, self.mod).write(obs=obs, obsm=obsm, uns=uns, drop=drop)
             return data
         columns = {key: pd.Series(values).array for key, values in (obs or {}).items()}
         uns, drop = uns or {}, list(drop)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the same, and that a view is detached
+        with _repeats_allowed():
             if self.adata.is_view:
                 self.adata.uns = dict(self.adata.uns)  # assigning any attribute detaches a view
             _store(self.adata, columns, obsm or {}, uns, drop)
@@ -108,6 +109,14 @@ class Handle:
         if rows.max() >= len(own) or not own[rows[rows >= 0]].equals(shared[rows >= 0]):
             raise ValueError(f"The cells of modality {self.mod!r} have changed. Call .update() on the MuData first.")
         return rows
+
+
+@contextmanager
+def _repeats_allowed() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ImplicitModificationWarning)
+        warnings.filterwarnings("ignore", "(Observation|Variable) names are not unique")
+        yield
 
 
 def _take(values: pd.Series, rows: np.ndarray) -> Any:

@@ -91,7 +91,7 @@ def cellxgene(
     if not any(name.startswith("X_") for name in obsm):
         logger.info("The data have no embedding, so a UMAP is computed for the viewer.")
         try:
-            obsm[OWN_UMAP], _ = Umap().embed(result.expression(), rows, np.random.default_rng(rng), n_jobs)
+            obsm[OWN_UMAP], _ = Umap().embed(result.expression, rows, np.random.default_rng(rng), n_jobs)
         except NoVariationError:  # one cell, or copies of it
             obsm[OWN_UMAP] = np.zeros((len(obs), 2), dtype=np.float32)
     if uns.get("default_embedding") not in obsm:

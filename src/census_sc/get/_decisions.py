@@ -101,7 +101,7 @@ def evidence(
     weight is the gene's part in the linear log-odds; for the paper's recipe it is the marker's rank, from 0 to 1.
     """
     result = open_result(data, key, mod)
-    model, expression, row = load_used(result, model), result.expression(), result.row_of(cell)
+    model, expression, row = load_used(result, model), result.expression, result.row_of(cell)
     if n_genes < 1:
         raise ValueError(f"n_genes is {n_genes}, and the least is 1.")
     if expression.host and not result.annotation.cells_without_host[row]:

@@ -51,7 +51,7 @@ def summary(
         The lineages, if two or more each have a fifth of the unsmoothed labels. In a cluster that suggests doublets.
     `markers`
         The genes whose mean log expression most exceeds that of the other cells, favouring those that the others lack.
-        The column is left out if only scaled values remain.
+        The column is left out if the data no longer hold counts or log-normalised values.
     """
     result = open_result(data, key, mod)
     keys, annotation, name = result.keys, result.annotation, groupby or result.keys.cell_type
@@ -84,7 +84,7 @@ def summary(
     table["mixed_lineages"] = [" + ".join(names) if len(names) > 1 else "" for names in common]
     if n_markers > 0 and result.has_expression:
         rows = np.flatnonzero(annotation.cells_without_host)
-        table["markers"] = list(map(", ".join, group_markers(result.expression(), rows, groups[rows], n_markers)))
+        table["markers"] = list(map(", ".join, group_markers(result.expression, rows, groups[rows], n_markers)))
     return table
 
 

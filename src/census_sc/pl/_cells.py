@@ -84,7 +84,7 @@ def _sketch(result: Result, rows: NDArray[np.intp]) -> NDArray[np.float64]:
 
     if len(rows) < MIN_UMAP_CELLS:
         return np.column_stack([np.arange(len(rows)), np.zeros(len(rows))])
-    counts = result.expression().all_genomes.read(rows)
+    counts = result.expression.all_genomes.read(rows)
     components = PrincipalComponents.fit(counts, n_genes=1000, n_pcs=30)(counts)
     tsne = TSNE(perplexity=min(30, len(rows) / 4), metric="cosine", max_iter=500, angle=0.7, random_state=0)
     return tsne.fit_transform(components).astype(np.float64)

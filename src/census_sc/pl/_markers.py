@@ -64,7 +64,7 @@ def measure_dots(result: Result, groups: pd.Categorical, model: Model | None, n_
     A marker may be a quirk of the model's reference, as when its cells were stimulated. So markers that no group of
     the data shows are drawn only if there are no others. Returns `None` if there is nothing to draw.
     """
-    names, expression, rows = list(groups.categories), result.expression(), np.flatnonzero(groups.codes >= 0)
+    names, expression, rows = list(groups.categories), result.expression, np.flatnonzero(groups.codes >= 0)
     if not names:
         return None
     rows = rows[spread_sample(groups.codes[rows], CELLS_PER_GROUP * len(names))]
@@ -96,7 +96,7 @@ def _model_markers(
     result: Result, model: Model, names: list[str], shown: np.ndarray, n_genes: int
 ) -> dict[str, list[str]]:
     """For each of `names` that is a node, the model's best markers, named as in the data, with the `shown` first."""
-    genes, names = result.expression().genes, [name for name in names if name in model.hierarchy.names]
+    genes, names = result.expression.genes, [name for name in names if name in model.hierarchy.names]
     if not names:
         return {}
     in_data = dict(zip(genes.match(model.genes, model.species).tolist(), genes.symbols, strict=True))

@@ -88,7 +88,7 @@ def malignancy(
     result = open_result(data, key, mod)
     handle, keys, params = result.handle, result.keys, result.record["params"]
     handle.check_writable(copy=copy)
-    used, expression = load_used(result, model, any_version=True), result.expression()
+    used, expression = load_used(result, model, any_version=True), result.expression
     if organ is None and organ_key is None:
         organ, organ_key = params.get("organ"), params.get("organ_key")
     sites = Sites(sample_key or params.get("sample_key"), organ, organ_key, primary, primary_key)

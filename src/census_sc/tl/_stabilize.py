@@ -72,7 +72,7 @@ def stabilize(
     handle.check_writable(copy=copy)
     contours = None
     if choose_method(method, method, None, bool(embedding_key or cluster_key or keep_contours)) == "contour":
-        embedding = ClusteredEmbedding(handle, result.expression, embedding_key, cluster_key, rng, n_jobs)
+        embedding = ClusteredEmbedding(handle, lambda: result.expression, embedding_key, cluster_key, rng, n_jobs)
         contours = Contours(hierarchy, embedding, keep_rounds=keep_contours)
     labels = _relabel(
         result, contours or (lambda scores, _, allowed: by_graph(scores, hierarchy, allowed, None, n_jobs))

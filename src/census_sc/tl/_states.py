@@ -69,7 +69,7 @@ def states(
     handle.check_writable(copy=copy)
     if clashing := [name for name in names if AND in f" {name} " or name == NONE]:
         raise ValueError(f"A program cannot be named {clashing[0]!r}: {NONE!r} and {AND!r} are used in {keys.state}.")
-    lineages, expression = lineages_of(result.annotation), result.expression()
+    lineages, expression = lineages_of(result.annotation), result.expression
     if within is not None:
         tree = label_tree(result.annotation)
         lineages = only(lineages, tree.under(find_node(tree.hierarchy.names, within)))

@@ -21,13 +21,13 @@ from .features import cell_levels
 from .fit import Labelled
 from .hierarchy import Hierarchy
 from .linear import Linear, coverage_of, for_measured, gene_scales
+from .panel import SHARPEN
 from .regression import Examples, fit_linear
 from .simulation import GENE_NOISE, Blends, draw, log_uniform
 
 NEW_GENES, LEAST_FOLD = 100, 4  # a user's type adds this many genes at most, each this far above the other cells' level
 COPIES, REHEARSED = 600, 80  # drawn cells for each of the user's types, and for each of the classifier's
 DEPTHS, AMBIENT = (200, 5000), 0.3  # the counts of a drawn cell, and the largest share of them from another type
-SHARPEN = 1.4  # raised to this power, mean levels are roughly proportional to counts
 PENALTY, STEPS = 2e-4, 100  # for `fit_linear`
 NEIGHBOURS = 3  # this many of the types nearest each of the user's are rehearsed again, to learn the border with them
 # A few cells miss most faint genes, so a new type's profile is blended with its relative's, which counts as this many.

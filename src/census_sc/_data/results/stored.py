@@ -166,6 +166,7 @@ class Result:
         """Cells by all nodes, the root included: each one's probability given its parent."""
         return np.pad(dense_rows(self.node_table, rows), ((0, 0), (1, 0)), constant_values=1)
 
+    @cached_property
     def expression(self) -> Expression:
         """The expression, from where annotation was told to look for it."""
         params = self.record["params"]
@@ -176,7 +177,7 @@ class Result:
     def has_expression(self) -> bool:
         """Whether it can still be read. Users often scale the matrix after annotating it, and keep no copy."""
         try:
-            self.expression()
+            _ = self.expression
         except ValueError as error:
             logger.warning(f"Markers are left out. {error}")
             return False
