@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import census_sc as cs
+from census_sc._io import files
 from census_sc._steps.copy_number import grouping
 
 
@@ -198,9 +199,13 @@ def test_cells_and_samples_with_no_counts_get_no_call(pancreas, alter):
     assert adata.obs["census_malignant_score"].isna().tolist() == empty.tolist()
 
 
-def test_a_matrix_with_no_counts_at_all_is_refused():
+def test_a_matrix_with_no_counts_at_all_gets_no_call(tmp_path):
     adata = cs.datasets.simulate(40, n_clones=1)
     adata.X = adata.X * 0
-    with pytest.raises(ValueError, match="no cells to call"):
-        cs.tl.annotate(adata, cancer=True)
-    assert not adata.obs.columns.str.startswith("census").any()
+    cs.tl.annotate(adata, cancer=True)
+    files.write(adata, tmp_path / "empty.h5ad")
+    stored = cs.read(tmp_path / "empty.h5ad")
+    assert set(stored.obs["census_cell_type"]) == {"unknown"}
+    assert stored.obs["census_malignant"].isna().all()
+    assert cs.get.cancer_types(stored).empty
+    assert cs.get.arms(stored).empty

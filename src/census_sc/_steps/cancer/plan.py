@@ -65,8 +65,6 @@ def plan_cancer(
         if sites.primary is not None or sites.primary_key is not None:
             raise ValueError("primary and primary_key say where malignant cells came from. Pass cancer=True as well.")
         return None
-    if not specimens:
-        raise ValueError("Every barcode is an empty droplet, so there are no cells to call. Check the matrix.")
     specimens = by_primary(specimens, handle, sites)
     for organs in {specimen.origin_organs for specimen in specimens}:
         allowed_types(model, organs)

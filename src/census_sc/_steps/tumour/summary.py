@@ -41,6 +41,9 @@ class _Described(NamedTuple):
     note: str = ""
 
 
+_SAMPLE_COLUMNS = ("sample", "n_cells", "malignant_share", "uncertain_share", *_Described._fields)
+
+
 @dataclass(frozen=True, eq=False)
 class Summary:
     """All that is known of the malignant cells."""
@@ -77,7 +80,7 @@ class Summary:
         )
 
     def tables(self, samples: Sequence[Sample], calls: NDArray[np.int8]) -> dict[str, Any]:
-        """Given all the specimens and every cell's call. A table with no rows is left out. Notes are also logged."""
+        """Given all the specimens and every cell's call. Empty tables of tumours are left out. Notes are logged."""
         tumours, model, sizes = self.tumours, load_cancer_types(), self.tumours.sizes[:, None]
         shares, chances = tumours.per_cell(self.origins.totals), tumours.per_cell(sizes * self.typed.probabilities)
         is_local = tumours.per_cell(sizes * self.typed.local[:, None])[:, 0] >= NAMED_FROM
@@ -88,8 +91,9 @@ class Summary:
             note = "" if is_local[i] else _site_note(found.specimen, types[i])
             n_clones = found.n_clones if found.clonal else 0
             described[found.specimen] = _Described(*origin, str(types[i]), sureness[i], n_clones, note)
-        tables = {"samples": pd.DataFrame([_sample_row(found, calls, described[found.specimen]) for found in samples])}
-        _log(tables["samples"])
+        rows = [_sample_row(found, calls, described[found.specimen]) for found in samples]
+        overview = pd.DataFrame(rows or dict.fromkeys(_SAMPLE_COLUMNS, np.empty(0)))  # every droplet may be empty
+        _log(overview)
 
         named = np.array([found.name for found in tumours.samples], object)
         sites = {kind.name: ", ".join(kind.organs or ()) for kind in self.candidates.model.cell_types}
@@ -97,11 +101,12 @@ class Summary:
         ranked: dict[str, Any] = {"origin": names, "origin_ontology_term_id": terms}
         ranked |= {"organs": [sites.get(name, "") for name in names]}
         ranked = {"rank": rank} | {column: np.take(values, index) for column, values in ranked.items()}
-        tables["origins"] = pd.DataFrame({"sample": named[row], **ranked, "probability": shares[row, index]})
+        tables = {"origins": pd.DataFrame({"sample": named[row], **ranked, "probability": shares[row, index]})}
         row, _, index = _ranking(chances[:, :-1], RANKED_TYPES)
         ranked = {"code": model.codes[index], "name": model.names[index], "family": model.families[index]}
         tables["cancer_types"] = pd.DataFrame({"sample": named[row], **ranked, "probability": chances[row, index]})
-        return {name: table for name, table in tables.items() if len(table)} | self._clone_tables()
+        filled = {name: table for name, table in tables.items() if len(table)}
+        return {"samples": overview} | filled | self._clone_tables()
 
     def _clone_tables(self) -> dict[str, Any]:
         """`clones` with the ancestors; and `arms` and `segments`, whose `clone` is a row of that table."""
