@@ -113,16 +113,18 @@ def degraded() -> pd.DataFrame:
 
 
 def rare() -> pd.DataFrame:
-    """Twenty small samples from each of three tumours, in which two cells differ from the other forty."""
+    """Twenty small samples from each of three tumours, in which two cells differ from all the others."""
     rng, rows = np.random.default_rng(0), {}
-    for case, sizes in {"2 tumour cells": (2, 40), "2 normal cells": (40, 2)}.items():
+    for sizes in ((2, 40), (2, 250), (40, 2), (1, 9)):
         runs = []
         for name in WHOLE_TRANSCRIPTOME:
             adata = read(name)
             pools = [np.flatnonzero(adata.obs["malignant"] == status) for status in ("yes", "no")]
             draws = [np.concatenate([*map(partial(rng.choice, replace=False), pools, sizes)]) for _ in range(20)]
             runs += [called(adata[own].copy(), TUMOURS[name], "") for own in draws]
-        rows[case] = figures(pd.concat(obs[["malignant", "census_malignant"]] for obs in runs))
+        rows["{} tumour and {} normal cells".format(*sizes)] = figures(
+            pd.concat(obs[["malignant", "census_malignant"]] for obs in runs)
+        )
     return pd.DataFrame(rows).T
 
 

@@ -28,7 +28,7 @@ N_CELLS, SAMPLE_CELLS = 100_000, 250
 STEPS = {
     "Labels": [(Annotator, "fit_specimen")],
     "Quality flags": [(pipeline, "flag_cells")],
-    "Grouping the cells": [(grouping, "find_groups"), (grouping, "find_splits")],
+    "Grouping the cells": [(grouping, "find_groups"), (grouping, "find_splits"), (grouping, "lone_cells")],
     "Fitting normal expression": [(Gauges, "fit"), (grouping, "residuals")],
     "Weighing the evidence": [(Gauges, "measure"), (Judge, "weigh")],
     "Clones": [(tumour, "find_clonal")],

@@ -20,7 +20,7 @@ from census_sc._core.malignancy.model import CancerModel, Gauges
 from census_sc.models._cancer import PATH, named_arrays
 
 DATA = Path(os.environ.get("CENSUS_SC_DATA", Path(__file__).resolve().parents[2] / "shared")) / "data"
-VERSION, SEED = "1.2", 0
+VERSION, SEED = "1.3", 0
 FOLDS, SPECIMENS, ASSORTMENTS = 4, 8000, 800
 LEAST_DETECTED = 0.5  # a profile that shows fewer of its genes is too noisy to draw cells from
 TISSUE = {

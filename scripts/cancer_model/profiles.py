@@ -12,7 +12,7 @@ import pandas as pd
 from human_model.sources import undo_logs
 from scipy.sparse import csr_array
 
-from census_sc._core.copy_number.baseline import pool
+from census_sc._core.copy_number.baseline import pooler
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS
 from census_sc._data import genes
 
@@ -101,7 +101,7 @@ def _pooled_cells(path: Path, wanted: pd.Index) -> tuple[pd.DataFrame, np.ndarra
     """As `read`, with a row for each label that has enough cells."""
     obs, values = read(path, wanted)
     label, _ = pd.factorize(obs["author_label"])
-    pooled = np.where(np.isnan(values[0]), np.nan, pool(csr_array(np.nan_to_num(values)), label, label.max() + 1))
+    pooled = np.where(np.isnan(values[0]), np.nan, pooler(csr_array(np.nan_to_num(values)))(label))
     enough = np.bincount(label) >= LEAST_CELLS
     return obs.drop_duplicates("author_label")[enough], pooled[enough]
 

@@ -3,9 +3,10 @@ import pytest
 from scipy.sparse import csr_array
 
 from census_sc._core.copy_number import dosage
-from census_sc._core.copy_number.baseline import BOUND, fit_normal, molecules, pool, residuals
+from census_sc._core.copy_number.baseline import BOUND, fit_normal, molecules, pooler, residuals
 from census_sc._core.copy_number.groups import find_groups
 from census_sc._core.malignancy.blood import blood_signs
+from census_sc._core.malignancy.context import Odds
 from census_sc._core.malignancy.kinds import KINDS
 from census_sc._core.malignancy.signs import likeness_of
 from census_sc.models._cancer import load_cancer_model
@@ -85,13 +86,13 @@ def test_pooling_adds_molecules_whatever_the_scale_of_each_cell():
     counts, groups = np.random.default_rng(0).poisson(0.5, (6, 50)).astype(np.float32), np.arange(6) % 2
     rescaled = counts * np.geomspace(0.01, 1000, 6, dtype=np.float32)[:, None]
     expected = np.eye(2)[groups].T @ molecules(csr_array(counts)).toarray()
-    np.testing.assert_allclose(pool(csr_array(rescaled), groups, 2), expected, rtol=1e-4)
+    np.testing.assert_allclose(pooler(csr_array(rescaled))(groups), expected, rtol=1e-4)
 
 
 def test_a_cell_between_two_groups_is_shared_by_them():
     rng, types = np.random.default_rng(0), np.arange(200) % 2
     rates = rng.lognormal(0, 1, (2, 600))
-    grouping, placed = find_groups(csr_array(rng.poisson(rates[types]), dtype=np.float32), np.ones(600, bool))
+    grouping, placed = find_groups(csr_array(rng.poisson(rates[types]), dtype=np.float32), np.arange(600))
     is_second = np.bincount(placed.groups, types) / np.bincount(placed.groups)
     np.testing.assert_allclose(placed.chances @ is_second, types, atol=0.01)
     blends = np.linspace(0, 1, 101)[:, None]
@@ -99,9 +100,21 @@ def test_a_cell_between_two_groups_is_shared_by_them():
     assert ((shares.chances @ is_second > 0.2) & (shares.chances @ is_second < 0.8))[30:70].any()
 
 
+@pytest.mark.parametrize(
+    ("of_blood", "kappa", "against", "doubted"),
+    [(True, None, 0, True), (False, None, 0, False), (True, 0.6, 0, False), (True, None, -1, False)],
+)
+def test_b_cells_of_lymphoid_tissue_are_cleared_only_by_evidence(of_blood, kappa, against, doubted):
+    kinds, groups = (np.array(["B", "T"])[:, None] == np.array(KINDS)).astype(float), np.repeat([0, 1], 200)
+    is_kappa = np.arange(400) < 200 * (kappa or 0)
+    chains = np.array([is_kappa, ~is_kappa]) * (groups == 0) * (kappa is not None)
+    signs = blood_signs(kinds, Odds(*np.full((3, 2), against)), groups, chains, of_blood=of_blood)
+    assert (np.max(signs, axis=0) > 0.2).tolist() == [doubted, False]
+
+
 @pytest.mark.parametrize(("precursors", "erythroid", "arrested"), [(200, 200, False), (380, 20, True), (15, 0, False)])
 def test_precursors_that_crowd_out_the_erythroid_ones_cast_doubt_on_their_path_alone(precursors, erythroid, arrested):
     kinds = np.array(["myeloid precursor", "myeloid", "erythroid", "T"])[:, None] == np.array(KINDS)
     groups = np.repeat(np.arange(4), [precursors, 200, erythroid, 200])
-    signs = blood_signs(kinds.astype(float), groups, np.zeros((2, len(groups))), np.zeros(4))
+    signs = blood_signs(kinds.astype(float), Odds(*np.zeros((3, 4))), groups, np.zeros((2, len(groups))), of_blood=True)
     assert (signs.arrest > 0.2).tolist() == [arrested, arrested, False, False]

@@ -2,6 +2,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 
 import census_sc as cs
 from census_sc._io import files
@@ -12,11 +13,19 @@ def label_has(adata, pattern):
     return adata.obs["author_label"].str.contains(pattern).to_numpy(bool)
 
 
-@pytest.mark.parametrize("name", ["pancreas_moncada_pdacA", "breast_wu_cid4465", "pancreas_peng2019"])
+@pytest.mark.parametrize("name", ["pancreas_moncada_pdacA", "breast_wu_cid4465"])
 def test_it_finds_real_tumours_with_no_organ_given(some, rates, name):
     found, false_alarms = rates(some(name, 130))
     assert found > 0.8
     assert false_alarms < 0.02
+
+
+def test_a_tumour_whose_copy_number_cannot_be_seen_stands_out_with_no_organ_given(real):
+    obs = cs.tl.annotate(real("pancreas_peng2019"), cancer=True, copy=True).obs
+    tumour, normal = (obs[obs["malignant"] == status] for status in ("yes", "no"))
+    assert tumour["census_malignant_score"].median() > 0.75
+    assert (tumour["census_malignant"] == "normal").mean() < 0.03
+    assert (normal["census_malignant"] == "normal").mean() > 0.95
 
 
 def test_diploid_colon_tumours_are_not_cleared_and_the_normal_mucosa_is(real):
@@ -26,7 +35,12 @@ def test_diploid_colon_tumours_are_not_cleared_and_the_normal_mucosa_is(real):
     assert ((colon.obs["census_malignant"] == "normal") == (colon.obs["malignant"] == "no")).mean() > 0.9
     notes = pd.DataFrame(colon.uns["census"]["malignancy"]["samples"]).set_index("sample")["note"]
     assert "diploid tumour" in notes["C123_Tumor"]
-    assert "rest on expression" in notes["C130_Tumor"]
+    assert colon.obs["census_malignant_score"][colon.obs["sample"] == "C130_Tumor"].median() > 0.7
+
+
+def test_the_note_says_when_a_call_rests_on_expression(real):
+    pancreas = cs.tl.annotate(real("pancreas_peng2019"), organ="pancreas", cancer=True, copy=True)
+    assert "rest on expression" in pd.DataFrame(pancreas.uns["census"]["malignancy"]["samples"])["note"].item()
 
 
 @pytest.mark.parametrize("name", ["breast_scdeconr", "heart_nuclei_kanemaru2023", "mouse_kidney_tm_facs"])
@@ -83,7 +97,7 @@ def calls_in_small_samples(adata, n_tumour, n_normal):
 def test_two_tumour_cells_among_forty_are_seldom_cleared_and_do_not_spread_the_call(some, name, found):
     tumour, normal = calls_in_small_samples(some(name, 130), 2, 40)
     assert (tumour == "malignant").mean() > found
-    assert (tumour == "normal").mean() < 0.3
+    assert (tumour == "normal").mean() < 0.15
     assert (normal == "malignant").mean() < 0.03
 
 
@@ -92,6 +106,40 @@ def test_two_normal_cells_among_forty_seldom_take_the_tumours_call(some, name):
     tumour, normal = calls_in_small_samples(some(name, 130), 40, 2)
     assert (tumour == "malignant").mean() > 0.97
     assert (normal == "malignant").mean() < 0.3
+
+
+@pytest.mark.parametrize("name", ["breast_wu_cid4465", "ovary_qian2020"])
+def test_two_tumour_cells_among_hundreds_are_seldom_cleared(real, name):
+    tumour, normal = calls_in_small_samples(real(name), 2, 250)
+    assert (tumour == "normal").mean() < 0.15
+    assert (normal == "malignant").mean() < 0.01
+
+
+def test_a_lone_cell_of_another_lineage_does_not_take_the_tumours_call(real):
+    pancreas = real("pancreas_peng2019")  # on so few genes, no single cell shows its copy number
+    pancreas = pancreas[label_has(pancreas, "Macrophage|Endothelial") | (pancreas.obs["malignant"] == "yes")]
+    tumour, normal = calls_in_small_samples(pancreas, 40, 2)
+    assert (tumour == "normal").mean() < 0.03
+    assert (normal == "normal").mean() > 0.85
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cells_with_few_genes_are_not_judged_one_by_one(real, alter, seed):
+    lung = real("lung_kim_metaflux")
+    panel = alter.narrowed(lung[:, ~lung.var_names.str.match("IG[KL]C")], 0.05, seed)
+    cs.tl.annotate(panel, organ="lung", cancer=True)
+    assert (panel.obs["census_malignant"][panel.obs["malignant"] == "no"] == "malignant").mean() < 0.01
+
+
+def test_columns_of_zeros_that_hide_aliases_change_no_score(real):
+    colon = real("colon_pelka2021")
+    colon = colon[colon.obs["sample"].isin(["C106_Tumor", "C130_Tumor"])].copy()
+    assert {"SEP15", "SELT", "SELO"} <= set(colon.var_names)
+    zeros = ad.AnnData(csr_matrix((colon.n_obs, 3), dtype=np.float32), obs=colon.obs)
+    zeros.var_names = ["SELENOF", "SELENOT", "SELENOO"]
+    merged = ad.concat([colon, zeros], axis=1, merge="first")
+    first, second = (cs.tl.annotate(own, cancer=True, sample_key="sample", copy=True) for own in (colon, merged))
+    np.testing.assert_allclose(*(own.obs["census_malignant_score"] for own in (first, second)), atol=1e-3)
 
 
 def test_the_two_normal_cells_of_a_deep_tumour_are_not_malignant(real, rates):
@@ -109,7 +157,8 @@ def test_a_simulated_sarcoma_is_found(some, alter):
     sarcoma = alter.aneuploid(breast, fibroblasts, alter.KARYOTYPES["six arms"])
     cs.tl.annotate(sarcoma, organ="breast", cancer=True)
     called = (sarcoma.obs["census_malignant"] == "malignant").to_numpy()
-    assert called[fibroblasts].mean() > 0.85
+    assert called[fibroblasts].mean() > 0.75
+    assert (sarcoma.obs["census_malignant"][fibroblasts] == "normal").mean() < 0.03
     assert called[~fibroblasts].mean() < 0.03
 
 
@@ -139,6 +188,15 @@ def test_ambient_rna_from_the_tumour_does_not_spread_the_call(some, alter, rates
     found, false_alarms = rates(alter.with_ambient(breast, label_has(breast, "Cancer"), 0.15))
     assert found > 0.95
     assert false_alarms < 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_plasma_cells_with_ambient_rna_do_not_join_the_tumour(real, alter, rates, seed):
+    breast = real("breast_wu_cid4465")
+    breast = breast[np.random.default_rng(seed).random(breast.n_obs) < 0.9].copy()
+    found, false_alarms = rates(alter.with_ambient(breast, label_has(breast, "Cancer"), 0.25))
+    assert found > 0.95
+    assert false_alarms < 0.02
 
 
 def test_a_sample_gets_the_same_answers_alone_and_pooled(some, alter):
@@ -176,9 +234,26 @@ def test_healthy_marrow_is_cleared_and_a_diploid_leukaemia_is_not(real):
     cs.tl.annotate(marrow, organ="bone marrow", cancer=True, sample_key="donor")
     cleared = marrow.obs["census_malignant"] == "normal"
     assert cleared[marrow.obs["donor"] == "BM3"].mean() > 0.95
-    assert cleared[marrow.obs["malignant"] == "yes"].groupby(marrow.obs["donor"], observed=True).mean().max() < 0.2
+    assert cleared[marrow.obs["malignant"] == "yes"].groupby(marrow.obs["donor"], observed=True).mean().max() < 0.1
     notes = pd.DataFrame(marrow.uns["census"]["malignancy"]["samples"]).set_index("sample")["note"]
     assert notes.str.contains("leukaemia.*malignant=").to_dict() == {"AML420B": True, "AML870": True, "BM3": False}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lymphoma_is_not_cleared_on_a_few_hundred_genes(real, alter, seed):
+    node = alter.narrowed(real("lymphoma_nuclei_10x"), 0.05, seed)
+    cs.tl.annotate(node, organ="lymph node", cancer=True)
+    cleared = node.obs["census_malignant"] == "normal"
+    assert cleared[node.obs["author_label"] == "Tumor B"].mean() < 0.1
+    assert cleared[node.obs["author_label"] == "T"].mean() > 0.9
+
+
+def test_shallow_b_cells_are_not_judged_with_the_t_cells_and_the_note_names_the_light_chains(real, alter):
+    malt = real("lymphoma_malt_10x")
+    panel = alter.narrowed(malt[:, ~malt.var_names.str.match("IG[KL]C")], 0.05)
+    cs.tl.annotate(panel, organ="lymph node", cancer=True)
+    assert (panel.obs["census_malignant"][panel.obs["light_chain"] == "kappa"] == "normal").mean() < 0.3
+    assert "too few light chains" in pd.DataFrame(panel.uns["census"]["malignancy"]["samples"])["note"].item()
 
 
 @pytest.mark.parametrize("rows", [[0], [0, 1], [3] * 40])

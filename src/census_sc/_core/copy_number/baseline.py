@@ -5,6 +5,7 @@ platforms. The factors absorb cell type, proliferation, inflammation and nuclear
 imitate a gained or lost chromosome arm, which therefore stays in the residuals.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
@@ -86,9 +87,10 @@ def molecules(counts: csr_array) -> csr_array:
     return with_values(counts, counts.data / spread(counts, _units(counts)))
 
 
-def pool(counts: csr_array, groups: np.ndarray, n_groups: int) -> np.ndarray:
-    """Groups by genes: the summed `molecules`."""
-    return group_sums(counts, groups, n_groups, 1 / _units(counts))
+def pooler(counts: csr_array) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from each cell's group, or -1, to groups by genes: the summed `molecules`."""
+    weights = 1 / _units(counts)
+    return lambda groups: group_sums(counts, groups, groups.max() + 1, weights)
 
 
 def residuals(baseline: Baseline, pooled: np.ndarray) -> Residuals:
@@ -96,30 +98,38 @@ def residuals(baseline: Baseline, pooled: np.ndarray) -> Residuals:
     return fit_normal(baseline, pooled).residuals
 
 
-def fit_normal(baseline: Baseline, pooled: np.ndarray) -> NormalFit:
-    """Each row's mixture of the factors and its residuals, by robust Poisson-lognormal regression."""
+def fit_normal(baseline: Baseline, pooled: np.ndarray, *, rough: bool = False) -> NormalFit:
+    """Each row's mixture of the factors and its residuals, by robust Poisson-lognormal regression.
+
+    In a `rough` fit all rows share one curvature, which is quicker and serves for rows of similar depth.
+    """
     pooled, centre = pooled.astype(np.float32, copy=False), baseline.mean.mean()
     depth = np.maximum(_trimmed_sum(pooled), 1) / _trimmed_sum(np.exp(baseline.mean)[None]) / 1.5
-    least = np.sort(baseline.merit)[-FITTED_GENES:][0]
-    genes = np.flatnonzero(baseline.merit >= least)
-    mixture = _mixtures(baseline.take(genes), pooled.take(genes, axis=1), depth, centre)
+    genes = best_genes(baseline.merit, FITTED_GENES)
+    mixture = _mixtures(baseline.take(genes), pooled.take(genes, axis=1), depth, centre, rough=rough)
     fitted = mixture[:, 2:] @ baseline.factors.T
     fitted += baseline.mean + mixture[:, :1] + mixture[:, 1:2] * (baseline.mean - centre)
     return NormalFit(mixture[:, 2:], *_departures(pooled, fitted, depth, mixture, baseline.variance))
 
 
-def _mixtures(baseline: Baseline, pooled: np.ndarray, depth: np.ndarray, centre: float) -> np.ndarray:
+def best_genes(merit: np.ndarray, count: int) -> np.ndarray:
+    """The positions of so many genes of most `merit`, in order."""
+    return np.flatnonzero(merit >= np.sort(merit)[-count:][0])
+
+
+def _mixtures(baseline: Baseline, pooled: np.ndarray, depth: np.ndarray, centre: float, *, rough: bool) -> np.ndarray:
     """Before the factors come the depth, and a stretch of the range about its `centre`, which platforms differ in."""
     mean, variance = baseline.mean, baseline.variance
     design = np.column_stack([np.ones_like(mean), mean - centre, baseline.factors])
     ridge = np.array([1e-3, 30 * RIDGE] + [RIDGE] * baseline.factors.shape[1], dtype=np.float32)
     start = 1 / (variance + 1 / (np.exp(mean) * depth.mean()))
     logs = np.log(pooled / depth + np.maximum(FLOOR, 0.5 / depth)) - mean
-    mixture = np.linalg.solve((design.T * start) @ design + np.diag(ridge), ((start * logs) @ design).T).T
+    inverse = np.linalg.inv((design.T * start) @ design + np.diag(ridge))
+    mixture = (start * logs) @ design @ inverse
     fitted, stride = mean + mixture @ design.T, -(-len(mean) // CURVATURE_GENES)
     for step in range(ROUNDS):
         found, _ = _departures(pooled, fitted, depth, mixture, variance)
-        if step == 0:
+        if step == 0 and not rough:
             some = design[::stride] * np.sqrt(stride * found.weights[:, ::stride, None])
             inverse = np.linalg.inv(some.transpose(0, 2, 1) @ some + np.diag(ridge))
         gradient = (found.weights * found.values) @ design - ridge * mixture

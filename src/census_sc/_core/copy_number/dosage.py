@@ -15,6 +15,7 @@ from .baseline import Baseline, Residuals
 
 BLOCK = 2_000_000  # bases; genes of one block or of two adjacent ones may share regulation, and are never paired
 SEGMENT = 40_000_000  # bases; the typical length of a gain or loss
+FLAT_UP_TO = 0.005  # variance of log copy number; platforms alone have given 0.004, and most tumours pass 0.01
 CHROMOSOMES, PLACES = 22, 250_000_000 // BLOCK  # every chromosome gets as many blocks as the longest has
 
 _APART = np.abs(np.subtract.outer(np.arange(PLACES), np.arange(PLACES)))

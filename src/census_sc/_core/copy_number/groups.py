@@ -1,5 +1,6 @@
 """Coherent groups of cells, found in the expression of one sample. No seed or order of the cells has a say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -28,13 +29,32 @@ class Placed(NamedTuple):
     groups: np.ndarray
     chances: np.ndarray
 
+    def regrouped(self, cells: np.ndarray, parts: np.ndarray) -> "Placed":
+        """With the `cells` moved to new groups, one for each value of their `parts`."""
+        if not len(cells):
+            return self
+        new = np.unique(parts, return_inverse=True)[1]
+        groups, chances = self.groups.copy(), np.pad(self.chances, ((0, 0), (0, new.max() + 1)))
+        groups[cells], chances[cells] = self.chances.shape[1] + new, 0
+        chances[cells, groups[cells]] = 1
+        used, groups = np.unique(groups, return_inverse=True)
+        return Placed(groups, chances[:, used] / chances[:, used].sum(axis=1, keepdims=True))
+
+
+class _Variable(NamedTuple):
+    """The variable genes."""
+
+    column: np.ndarray
+    """For each gene, which of them it counts towards, or -1."""
+    genes: np.ndarray
+    scale: np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """Many small clusters on the principal axes of the roots of the counts, each of which belongs to a group."""
 
-    scale: np.ndarray
-    """The weight of each gene; 0 for all but the variable ones."""
+    variable: _Variable
     axes: np.ndarray
     offset: np.ndarray
     centres: np.ndarray
@@ -54,7 +74,7 @@ class Grouping:
         return _closeness(points, _kmeans(points, 2 * len(self.centres))).argmax(axis=1)
 
     def _centred(self, counts: csr_array) -> np.ndarray:
-        return multiply(_scaled(counts, self.scale), self.axes) - self.offset
+        return multiply(_scaled(counts, self.variable), self.axes) - self.offset
 
     def placed(self, points: np.ndarray) -> Placed:
         """The cells at these points on the axes."""
@@ -67,11 +87,17 @@ class Grouping:
         return Placed(self.members.argmax(axis=1)[nearest], chances / chances.sum(axis=1, keepdims=True))
 
 
-def find_groups(counts: csr_array, usable: np.ndarray) -> tuple[Grouping, Placed]:
-    """A grouping by the `usable` genes in which every group has cells, and these cells' places in it."""
-    scale = _gene_weights(counts, usable)
-    cells = _scaled(counts, scale)
-    axes = sparse_axes(cells, _noise(len(scale))[scale > 0])
+def find_groups(
+    counts: csr_array, counted_as: np.ndarray, kinds_of: Callable[[np.ndarray], np.ndarray] | None = None
+) -> tuple[Grouping, Placed]:
+    """A grouping in which every group has cells, and these cells' places in it.
+
+    `counted_as` gives each gene's own number, or that of another gene which it is not to be told from. `kinds_of`
+    takes each cell's cluster, and gives a number for each cluster. Only clusters with the same number share a group.
+    """
+    variable = _variable(counts, counted_as)
+    cells = _scaled(counts, variable)
+    axes = sparse_axes(cells, _noise(len(counted_as))[variable.genes])
     points = multiply(cells, axes)
     offset = points.mean(axis=0)
     points = _unit(points - offset)
@@ -79,15 +105,18 @@ def find_groups(counts: csr_array, usable: np.ndarray) -> tuple[Grouping, Placed
     used, nearest, sizes = np.unique(
         _closeness(points, centres).argmax(axis=1), return_inverse=True, return_counts=True
     )
-    centres, merged = centres[used], np.ones(1, dtype=np.int32)
+    centres, merged = centres[used], np.ones(1, dtype=np.intp)
     radius = float(np.linalg.norm(points - centres[nearest]) / np.sqrt(len(points))) + 1e-3
     if len(centres) > 1:
         # A small cluster's centre is itself a noisy point, which makes it seem further from the others than it is.
         noise = radius**2 * (1 / sizes + 1 / sizes[:, None])[np.triu_indices(len(sizes), 1)]
         apart = np.sqrt(np.maximum(pdist(centres, "sqeuclidean") - noise, 0))
         merged = hierarchy.fcluster(hierarchy.linkage(apart, "complete"), MERGE_WITHIN * radius, "distance")
-    members = np.eye(merged.max(), dtype=np.float32)[merged - 1]
-    grouping = Grouping(scale, axes, offset, centres, sizes.astype(np.float32), radius, members)
+    if kinds_of:  # where cells have few molecules, noise widens the radius until it spans other kinds of cell
+        merged = merged + merged.max() * kinds_of(nearest)
+    merged = np.unique(merged, return_inverse=True)[1]
+    members = np.eye(merged.max() + 1, dtype=np.float32)[merged]
+    grouping = Grouping(variable, axes, offset, centres, sizes.astype(np.float32), radius, members)
     return grouping, grouping.placed(points)
 
 
@@ -107,16 +136,14 @@ def _closeness(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return closeness
 
 
-def _gene_weights(counts: csr_array, usable: np.ndarray) -> np.ndarray:
-    """The weight of each gene, which is 0 for all but the variable ones."""
+def _variable(counts: csr_array, counted_as: np.ndarray) -> _Variable:
     sums = np.zeros((counts.shape[1], 2))
     _add_moments(counts.indptr, counts.indices, counts.data, sums)
-    mean, square = sums.T / counts.shape[0]
+    mean, square = (np.bincount(counted_as, own, len(own)) / counts.shape[0] for own in sums.T)
     variance = np.maximum(square - mean**2, 0)
-    genes = variable_genes(mean * usable, variance, VARIABLE_GENES)
-    scale = np.zeros(len(mean), np.float32)
-    scale[genes] = (variance[genes] + 0.02) ** -0.25
-    return scale
+    genes, column = variable_genes(mean, variance, VARIABLE_GENES), np.full(len(mean), -1, np.int32)
+    column[genes] = np.arange(len(genes))
+    return _Variable(column[counted_as], genes, ((variance[genes] + 0.02) ** -0.25).astype(np.float32))
 
 
 @kernel
@@ -130,13 +157,12 @@ def _add_moments(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, sums
             sums[gene, 1] += value
 
 
-def _scaled(counts: csr_array, scale: np.ndarray) -> csr_array:
+def _scaled(counts: csr_array, variable: _Variable) -> csr_array:
     """Cells by the variable genes: weighted roots of unit length, so that depth matters little."""
-    column = np.where(scale > 0, np.cumsum(scale > 0, dtype=np.int32) - 1, -1)
     values, indices = np.empty(counts.nnz + 1, np.float32), np.empty(counts.nnz + 1, np.int32)
     indptr = np.zeros(len(counts.indptr), np.int32)
-    _fill_scaled(counts.indptr, counts.indices, counts.data, column, scale[scale > 0], (indptr, indices, values))
-    return assemble(values[: indptr[-1]], indices[: indptr[-1]], indptr, int(column.max()) + 1)
+    _fill_scaled(counts.indptr, counts.indices, counts.data, variable.column, variable.scale, (indptr, indices, values))
+    return assemble(values[: indptr[-1]], indices[: indptr[-1]], indptr, len(variable.genes))
 
 
 @kernel

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from census_sc._core.numeric.jit import kernel
+from census_sc._core.numeric.rows import weighted_sums
 
 from .baseline import Baseline
-from .dosage import CHROMOSOMES, PLACES, Aneuploidy, block_of
+from .dosage import CHROMOSOMES, FLAT_UP_TO, PLACES, Aneuploidy, block_of
 from .groups import Placed
 
 STRETCH = 25  # blocks, or about a chromosome arm
@@ -123,13 +124,22 @@ def set_apart(placed: Placed, parts: np.ndarray, signal: Aneuploidy) -> Placed:
     """A group of its own for each part of a group whose `signal` shows gains or losses that the other parts lack."""
     sizes, group = np.bincount(parts), placed.groups[np.unique(parts, return_index=True)[1]]
     rest = (group == group[:, None]) * sizes - np.diag(sizes)
-    odd = rest.any(axis=1) & _stands_out(signal, (rest * signal.covariance).sum(axis=1) / rest.sum(axis=1).clip(1))
-    if not odd.any():
-        return placed
-    chances = np.hstack([placed.chances * ~odd[parts, None], parts[:, None] == np.flatnonzero(odd)], dtype=np.float32)
-    new = placed.chances.shape[1] + np.cumsum(odd) - 1
-    used, groups = np.unique(np.where(odd[parts], new[parts], placed.groups), return_inverse=True)
-    return Placed(groups, chances[:, used] / chances[:, used].sum(axis=1, keepdims=True))
+    shared = (rest * signal.covariance).sum(axis=1) / rest.sum(axis=1).clip(1)
+    odd = rest.any(axis=1) & beyond_chance(signal) & _stands_out(signal, shared)
+    return placed.regrouped(np.flatnonzero(odd[parts]), parts[odd[parts]])
+
+
+def misfits(counts: csr_array, groups: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """For each cell, the chi-square of its stretches against those of the rest of its group."""
+    shares, detected = _stretch_shares(counts, np.arange(len(groups)), stretch), np.diff(counts.indptr)
+    totals = np.bincount(groups, detected)[groups]
+    usual = weighted_sums(shares, detected, groups, groups.max() + 1)[groups] / totals[:, None].clip(1)
+    return ((shares - usual) ** 2 / (usual + 1e-4)).sum(axis=1) * detected * totals / (totals - detected).clip(1)
+
+
+def beyond_chance(signal: Aneuploidy) -> np.ndarray:
+    """Which parts are aneuploid, even if they were picked for being odd."""
+    return signal.variance > FLAT_UP_TO + STANDARD_ERRORS * signal.error
 
 
 def _stands_out(signal: Aneuploidy, shared: np.ndarray | float) -> np.ndarray:

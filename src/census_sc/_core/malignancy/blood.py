@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, expit, logit
 
+from .context import Odds
 from .kinds import share_of
 
 OUTWEIGHS = 4  # times the other chain's counts; ambient RNA has about two kappa to one lambda
@@ -30,6 +31,8 @@ class BloodSigns(NamedTuple):
     arrest: np.ndarray
     blasts: np.ndarray
     """That many precursors express genes as a leukaemia does."""
+    unseen: np.ndarray
+    """That nothing clears the B or plasma cells of a tissue whose cancers are mostly theirs."""
 
 
 def _log_chance(count: np.ndarray, total: np.ndarray, share: float) -> np.ndarray:
@@ -43,29 +46,35 @@ def _clonal(ratio: np.ndarray, sample_share: np.ndarray) -> np.ndarray:
     return expit(logit(sample_share / 2 + 1e-9) + ratio) * (sample_share >= LEAST_SHARE)
 
 
-def _taken_over(count: np.ndarray, total: np.ndarray, usual: float, sample_share: np.ndarray) -> np.ndarray:
-    """The probability that a clone makes up the `count`."""
-    return _clonal(_log_chance(count, total, CLONE_SHARE) - _log_chance(count, total, usual), sample_share)
+def _taken_over(count: np.ndarray, total: np.ndarray, usual: float) -> np.ndarray:
+    """The log likelihood ratio that a clone makes up the `count`."""
+    return _log_chance(count, total, CLONE_SHARE) - _log_chance(count, total, usual)
 
 
-def blood_signs(kinds: np.ndarray, groups: np.ndarray, chains: np.ndarray, expression: np.ndarray) -> BloodSigns:
-    """From each group's `kinds` and `expression` evidence, and each cell's group and counts of kappa and lambda."""
+def blood_signs(
+    kinds: np.ndarray, evidence: Odds, groups: np.ndarray, chains: np.ndarray, *, of_blood: bool
+) -> BloodSigns:
+    """From each group's `kinds` and other `evidence`, and each cell's group and counts of kappa and lambda."""
     n_cells = np.bincount(groups)
     secreting = share_of(kinds, "B", "plasma")
     votes = np.array([np.bincount(groups, a > OUTWEIGHS * b) for a, b in (chains, chains[::-1])])
     # A group is counted by itself, and with all its kin, since a clone may fall into many small groups.
     kin = (secreting > 0.5) & (kinds.argmax(axis=1)[:, None] == kinds.argmax(axis=1))
     votes, share = np.stack([votes, votes @ kin.T], axis=1), np.stack([n_cells, kin @ n_cells]) / len(groups)
-    restricted = np.maximum(
-        _taken_over(votes[0], votes.sum(axis=0), USUAL_KAPPA, share),
-        _taken_over(votes[1], votes.sum(axis=0), 1 - USUAL_KAPPA, share),
-    ).max(axis=0)
+    one_chain = np.maximum(
+        _taken_over(votes[0], votes.sum(axis=0), USUAL_KAPPA), _taken_over(votes[1], votes.sum(axis=0), 1 - USUAL_KAPPA)
+    )
+    restricted = _clonal(one_chain, share).max(axis=0)
+    # In blood and lymphoid tissue they start from even odds, so it takes mixed chains or other evidence to clear them.
+    against = np.minimum(one_chain[1], 0) + evidence.copy_number + evidence.expression
+    unseen = of_blood * expit(against) * (share[1] >= LEAST_SHARE)
 
     # Squaring keeps a faint likeness in many cells from adding up.
     counts, arrested = (n_cells @ (kinds**2 / (kinds**2).sum(axis=1, keepdims=True)))[None], np.zeros(len(kinds))
     for path, mature in _PATHS.items():
         count = share_of(counts, path)
-        chance = _taken_over(count, share_of(counts, path, "erythroid"), USUAL_PRECURSORS, count / len(groups))
-        arrested = np.maximum(arrested, chance * share_of(kinds, *_PATHS, mature))
-    blasts = _clonal(expression, n_cells / len(groups)) * (share_of(kinds, *_PATHS) > 0.5)
-    return BloodSigns(*MALIGNANT_SHARE * np.array([restricted * secreting, arrested, blasts]))
+        ratio = _taken_over(count, share_of(counts, path, "erythroid"), USUAL_PRECURSORS)
+        arrested = np.maximum(arrested, _clonal(ratio, count / len(groups)) * share_of(kinds, *_PATHS, mature))
+    leukaemic = (share_of(kinds, *_PATHS) > 0.5) & (evidence.expression > 0)
+    blasts = _clonal(evidence.expression, n_cells @ leukaemic / len(groups)) * leukaemic
+    return BloodSigns(*MALIGNANT_SHARE * np.array([restricted * secreting, arrested, blasts, unseen * secreting]))

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from .calls import MALIGNANT_FROM
-from .signs import Karyotypes, Pairs, Signs
+from .signs import Karyotypes, Pairs, Signs, strength
 
-ALIKE = 0.75  # the likeness of groups of the same cells; those of different cells seldom pass 0.6
-LIKENESS_POWER = 8  # so that a group at 0.6 has a sixth of the say
+LIKENESS_POWER = 8  # groups of the same cells pass a likeness of 0.75; those of others, at 0.6, get a sixth of the say
 
 
 class Context(NamedTuple):
@@ -29,7 +28,7 @@ class Context(NamedTuple):
     """Of the gains and losses that the clone's do not explain; `own_arms` is their log likelihood ratio."""
     own_arms: np.ndarray
     led: np.ndarray
-    """The probability that a surer group of its kind is malignant. Such groups have the `leader_shift`."""
+    """The probability that a surer group of its kind is malignant. The surest has the `leader_shift`."""
     leader_shift: np.ndarray
     kin: np.ndarray
     """The probability that the groups of its kind that are most like it are normal. They have the `kin_shift`."""
@@ -63,8 +62,8 @@ def together(signs: Signs, karyotypes: Karyotypes, pairs: Pairs, first: Odds) ->
     groups, malignant, covariance = np.arange(len(pairs.kinship)), expit(first.log_odds), pairs.covariance
     others, kinship = groups[:, None] != groups, pairs.kinship
     # A malignant group with gains or losses is a clone, and may explain the pattern of a weaker group.
-    is_clone = (malignant >= MALIGNANT_FROM) & (signs.strength > 0)
-    stronger = is_clone & (signs.strength * malignant > (signs.strength * malignant)[:, None])
+    is_clone = (malignant >= MALIGNANT_FROM) & (strength(signs) > 0)
+    stronger = is_clone & (strength(signs) * malignant > (strength(signs) * malignant)[:, None])
     variance = np.where(is_clone, signs.variance, 1)
     clone = np.where(stronger, covariance / np.sqrt(variance), -np.inf).argmax(axis=1)
     has_clone = stronger.any(axis=1)
@@ -74,24 +73,25 @@ def together(signs: Signs, karyotypes: Karyotypes, pairs: Pairs, first: Odds) ->
     distinct = max((1 / (overlap**2).sum(axis=1)).sum(), 1)
     explained = np.maximum(copy, 0)[:, None]
     arms = signs.arms - explained * signs.arms[clone]
-    arm_noise = signs.arm_noise + explained**2 * (signs.arm_noise[clone] + variance[clone, None] / 4)
+    arm_noise = signs.arm_noise + explained**2 * signs.arm_noise[clone]
 
     leading = (first.log_odds > first.log_odds[:, None]) * malignant * kinship
-    # Kin are the other groups of its kind that are normal, and above all those that resemble it.
+    # Kin are the other groups of its kind that are normal, and above all those that resemble it. They must be surely
+    # normal, or the parts of a faint tumour would clear each other.
     normal = others * kinship * (1 - malignant) * signs.n_cells / (signs.n_cells + 1)
-    shares = _shares(normal**2 * (1 + pairs.likeness) ** LIKENESS_POWER / signs.shift_noise.mean(axis=1))
+    shares = _shares(normal**4 * (1 + pairs.likeness) ** LIKENESS_POWER / signs.shift_noise.mean(axis=1))
     return Context(
         same_kind=(others * malignant * kinship).max(axis=1),
         other_kind=(others * malignant * (1 - kinship)).max(axis=1),
         has_clone=has_clone,
         clone_of_kind=has_clone * kinship[groups, clone],
-        several=np.full(len(groups), -np.expm1(-((distinct - 1) ** 2) / 4)),
+        several=np.full(len(groups), (1 - 1 / distinct) ** 2),
         copy=copy,
         copy_noise=(signs.error + signs.error[clone]) / variance[clone],
         own_variance=signs.variance - explained[:, 0] ** 2 * variance[clone],
         own_arms=karyotypes.log_ratio(arms, arm_noise),
         led=leading.max(axis=1),
-        leader_shift=_shares(leading**LIKENESS_POWER) @ signs.shift,
+        leader_shift=signs.shift[leading.argmax(axis=1)],
         kin=(shares * normal).sum(axis=1),
         kin_shift=shares @ signs.shift,
         kin_noise=shares**2 @ signs.shift_noise,
@@ -100,17 +100,13 @@ def together(signs: Signs, karyotypes: Karyotypes, pairs: Pairs, first: Odds) ->
 
 def tempered(evidence: Odds, signs: Signs, pairs: Pairs) -> Odds:
     """The `evidence` with the doubts that real specimens call for, which are harder than simulated ones."""
-    # Cells with under half the molecules of their kind cluster by depth, tumour and normal alike, and so look flat.
-    usual = _shares(pairs.kinship * signs.n_cells) @ signs.depth
-    shallow = np.maximum(usual / 2 / (signs.depth + 1), 1)
-    copy_number = np.maximum(evidence.copy_number, evidence.copy_number * signs.coverage / shallow)
-    expression = np.maximum(evidence.expression, evidence.expression / shallow) * signs.coverage
+    copy_number = np.maximum(evidence.copy_number, evidence.copy_number * signs.coverage)
     # Groups of the same cells are judged as one where little can be seen, or one of them would stand out by chance.
-    say = signs.blindness[:, None] * pairs.kinship * (pairs.likeness / ALIKE) ** LIKENESS_POWER
+    say = signs.blindness[:, None] * pairs.kinship * pairs.likeness**LIKENESS_POWER
     np.fill_diagonal(say, 1)
     shares = _shares(say / signs.error)
     # No group is likely to be malignant before it is looked at.
-    return Odds(np.minimum(evidence.prior, 0), shares @ copy_number, shares @ expression)
+    return Odds(np.minimum(evidence.prior, 0), shares @ copy_number, shares @ evidence.expression * signs.coverage)
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:

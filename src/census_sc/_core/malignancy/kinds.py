@@ -48,6 +48,11 @@ def share_of(kinds: np.ndarray, *names: str) -> np.ndarray:
     return kinds[:, [KINDS.index(name) for name in names]].sum(axis=1)
 
 
+def lineages_of(kinds: np.ndarray) -> np.ndarray:
+    """Groups by lineages: probabilities."""
+    return kinds @ _MEMBERS
+
+
 def likeliest_lineages(kinds: np.ndarray) -> np.ndarray:
     """The name of each group's lineage."""
-    return _NAMES[(kinds @ _MEMBERS).argmax(axis=1)]
+    return _NAMES[lineages_of(kinds).argmax(axis=1)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from census_sc._core.copy_number import dosage
-from census_sc._core.copy_number.baseline import Baseline, Residuals, fit_normal
+from census_sc._core.copy_number.baseline import CURVATURE_GENES, Baseline, Residuals, best_genes, fit_normal
 
 from . import odds
 from .context import Odds, alone, tempered, together
@@ -29,13 +29,15 @@ from .signs import (
 RED_FROM = 0.4  # of the molecules are haemoglobin; ambient RNA of a bloody sample gives far less
 
 
+def _shown(pooled: np.ndarray) -> np.ndarray:
+    return np.asarray(pooled.any(axis=0)) | ~pooled.any()
+
+
 @dataclass(frozen=True, eq=False)
 class FittedGroups:
     """One specimen's groups of cells, each beside the normal expression that fits it best."""
 
     n_cells: np.ndarray
-    depth: np.ndarray
-    """The molecules of each cell, on average."""
     measured: np.ndarray
     """Which of the model's genes any cell shows. One that none does was probably not measured, as after a merge."""
     baseline: Baseline
@@ -83,17 +85,27 @@ class Gauges:
 
     def fit(self, pooled: np.ndarray, n_cells: np.ndarray) -> FittedGroups:
         """Fit and type each row of `pooled`, the molecules of so many cells over the baseline's genes."""
-        measured = np.asarray(pooled.any(axis=0)) | ~pooled.any()
+        measured = _shown(pooled)
         baseline = self.baseline.take(measured)
         mixtures, found, _ = normal = fit_normal(baseline, pooled.compress(measured, axis=1))
-        seen = np.exp(baseline.mean).sum() / np.exp(self.baseline.mean).sum()
-        total, haemoglobin = pooled.sum(axis=1), pooled[:, self._haemoglobin].sum(axis=1)
-        whole = (total - haemoglobin) / seen + haemoglobin + 1
-        kinds = self.kinds.probabilities(mixtures, pooled[:, self.light_chains].sum(axis=1) / whole)
-        is_red = haemoglobin > RED_FROM * whole
+        kinds, is_red = self.kinds_of(measured, pooled, mixtures)
         comparison, waves = compare(baseline, found, kinds), self.types.waves_of(mixtures)
-        depth = total / np.maximum(n_cells, 1)
-        return FittedGroups(n_cells, depth, measured, baseline, *normal, kinds, is_red, comparison, waves)
+        return FittedGroups(n_cells, measured, baseline, *normal, kinds, is_red, comparison, waves)
+
+    def rough_kinds(self, pooled: np.ndarray) -> np.ndarray:
+        """The number of each row's likeliest kind, in a fraction of the time of a `fit`."""
+        measured = _shown(pooled)
+        genes = np.flatnonzero(measured)[best_genes(self.baseline.merit[measured], CURVATURE_GENES)]
+        mixtures = fit_normal(self.baseline.take(genes), pooled.take(genes, axis=1), rough=True).mixtures
+        return self.kinds_of(measured, pooled, mixtures)[0].argmax(axis=1)
+
+    def kinds_of(self, measured: np.ndarray, pooled: np.ndarray, mixtures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's probabilities of the kinds, and whether it is of red blood cells."""
+        seen = np.exp(self.baseline.mean[measured]).sum() / np.exp(self.baseline.mean).sum()
+        haemoglobin = pooled[:, self._haemoglobin].sum(axis=1)
+        whole = (pooled.sum(axis=1) - haemoglobin) / seen + haemoglobin + 1
+        antibodies = pooled[:, self.light_chains].sum(axis=1) / whole
+        return self.kinds.probabilities(mixtures, antibodies), haemoglobin > RED_FROM * whole
 
     def measure(self, groups: FittedGroups, organs: Sequence[str]) -> tuple[Signs, Pairs]:
         """The signs of each group and of each pair, for a tumour of the `organs`."""
@@ -104,7 +116,6 @@ class Gauges:
             cancers=self.shifts.chances(groups.kinds, groups.mixtures, organs),
             kinds=groups.kinds,
             kind_odds=logit(groups.kinds @ self.malignant_shares),
-            depth=groups.depth,
             n_cells=groups.n_cells,
             n_genes=same * len(groups.baseline.genes),
             regulation=same * groups.baseline.variance.mean() / self.baseline.variance.mean(),

@@ -117,7 +117,7 @@ def copy_number_ratio(weights: CopyNumberWeights, signs: Signs, context: Context
 
     noise, within = weights.copy_error_scale**2 * context.copy_noise, context.clone_of_kind
     ambient = within * weights.ambient_within + (1 - within) * weights.ambient_across
-    copy = _student(np.minimum(context.copy, 1) - 1, noise + weights.copy_spread**2, weights.tails)
+    copy = _student(context.copy - 1, noise + weights.copy_spread**2, weights.tails)
     copy /= _student(np.maximum(context.copy, 0), noise + ambient**2, weights.tails)
     flat = within * weights.flat_odds_beside_clone + (1 - within) * weights.flat_odds
     flat = flat + within * context.several * weights.flat_odds_among_several

@@ -12,10 +12,10 @@ from .kinds import directions, share_of
 
 # Groups of these kinds are seldom the tumour, so they show what the platform does to normal cells.
 REFERENCE_KINDS = ("T", "myeloid", "endothelial")
-FLAT_UP_TO = 0.005  # variance of log copy number; platforms alone have given 0.004, and most tumours pass 0.01
 AMBIENT_UP_TO = 0.3  # of the strongest such variance in a specimen, which is about half of its pattern
 DAMPED = 0.55  # what the damping of outliers leaves of the variance of counting
 FAINT_BIAS = 0.2  # a fit that damps outliers lies this far below the mean of genes with hardly any counts
+LEAST_GENES = 100  # fewer, in a matrix or in one cell, do not even show the lineage reliably
 ENOUGH_GENES = 2000  # among fewer, a normal type's markers can pass for a cancer's shift, and a tumour can look flat
 ORGAN_SHARE = 0.75  # the chance that a tumour in an organ is one of that organ's common cancers
 
@@ -101,8 +101,6 @@ class Signs(NamedTuple):
     kinds: np.ndarray
     kind_odds: np.ndarray
     """The log odds that cells of such a kind are malignant."""
-    depth: np.ndarray
-    """The molecules of each of its cells."""
     n_cells: np.ndarray
     n_genes: np.ndarray
     regulation: np.ndarray
@@ -120,14 +118,9 @@ class Signs(NamedTuple):
         return np.minimum(self.n_genes / ENOUGH_GENES, 1)
 
     @property
-    def strength(self) -> np.ndarray:
-        """The `variance` that is beyond doubt."""
-        return self.variance - 2 * self.error
-
-    @property
     def blindness(self) -> np.ndarray:
         """From 0 towards 1 as the error of copy number nears what would hide a tumour; a half at a quarter of that."""
-        return 1 / (1 + (FLAT_UP_TO / (4 * self.error)) ** 2)
+        return 1 / (1 + (dosage.FLAT_UP_TO / (4 * self.error)) ** 2)
 
 
 class Pairs(NamedTuple):
@@ -141,11 +134,20 @@ class Pairs(NamedTuple):
     """Of their copy numbers."""
 
 
+def strength(signal: dosage.Aneuploidy | Signs) -> np.ndarray:
+    """The variance of log copy number that is beyond doubt."""
+    return signal.variance - 2 * signal.error
+
+
+def plainly_aneuploid(signal: dosage.Aneuploidy | Signs) -> np.ndarray:
+    """Which of a specimen's groups have more gains and losses than a platform or ambient RNA would give them."""
+    return strength(signal) >= max(dosage.FLAT_UP_TO, AMBIENT_UP_TO * strength(signal).max())
+
+
 def compare(baseline: Baseline, found: Residuals, kinds: np.ndarray) -> Correction:
     """Choose the reference, which is never a plainly aneuploid group, and remove what the others share with it."""
     raw = dosage.aneuploidy(baseline, found)
-    strength = raw.variance - 2 * raw.error
-    reference = (share_of(kinds, *REFERENCE_KINDS) > 0.5) & (strength < max(FLAT_UP_TO, AMBIENT_UP_TO * strength.max()))
+    reference = (share_of(kinds, *REFERENCE_KINDS) > 0.5) & ~plainly_aneuploid(raw)
     affinity = affinities(found, reference)
     return Correction(raw, reference, affinity, without_platform(found, affinity))
 

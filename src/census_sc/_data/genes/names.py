@@ -50,7 +50,7 @@ class Genes:
 
     `symbols` holds, for each column, the current symbol in `species` ("human", "mouse" or "unknown"), the name as
     given if it is not recognised, or "" if the column is not a gene. `names` are the names as given, and
-    `known` marks those that were recognised.
+    `known` marks those that were recognised. Those marked `by_alias` would not be if the gene had another column.
 
     Of a combined human and mouse reference these are the human genes, and `other_genome` describes the same columns
     with only the mouse genes named. `third_species` is set for, say, rat genes that merely share mouse genes' names.
@@ -60,6 +60,7 @@ class Genes:
     symbols: np.ndarray
     names: np.ndarray
     known: np.ndarray
+    by_alias: np.ndarray
     other_genome: "Genes | None" = None
     third_species: str = ""
 
@@ -127,16 +128,16 @@ def _of_one_genome(names: list[str], given: tuple[str, ...]) -> Genes:
     for i in [i for i, symbol in enumerate(found) if symbol is None]:
         found[i] = _recognise(names[i], keys[i], index, present)
     # An alias never adds to a gene that has a column under a better name.
-    taken = set(found)
+    taken, by_alias = set(found), np.zeros(len(found), dtype=bool)
     for i in [i for i, symbol in enumerate(found) if symbol is None]:
         if (symbol := index.aliases.get(keys[i])) not in taken:
-            found[i] = symbol
+            found[i], by_alias[i] = symbol, symbol is not None
     known = np.array(list(map(bool, found)), dtype=bool)
     if known.sum() < max(1, min(ENOUGH_NAMES, ENOUGH_SHARE * (len(found) - found.count("")))):
         species, found = "unknown", [None if symbol else symbol for symbol in found]
     symbols = np.array([name if s is None else s for name, s in zip(names, found, strict=True)], dtype=object)
     symbols.flags.writeable = False  # shared through the cache
-    return Genes(species, symbols, np.array(given, dtype=object), known)
+    return Genes(species, symbols, np.array(given, dtype=object), known, by_alias)
 
 
 def _unquoted(name: str) -> str:

@@ -1,6 +1,5 @@
 """What limited the built-in call on one sample, in words."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,7 @@ import numpy as np
 from census_sc._core.malignancy.blood import BloodSigns
 from census_sc._core.malignancy.calls import NORMAL_UP_TO, Call
 from census_sc._core.malignancy.context import Odds
-from census_sc._core.malignancy.kinds import likeliest_lineages
 from census_sc._core.malignancy.signs import Signs
-
-from .blood import is_blood
 
 # These two only choose the words, and change no call.
 WHOLE_TRANSCRIPTOME = 5000  # genes
@@ -27,15 +23,16 @@ class Findings(NamedTuple):
     signs: Signs
     evidence: Odds
     blood: BloodSigns
+    of_blood: bool
+    """Whether the sample is of blood-forming or lymphoid tissue."""
 
 
-def note(found: Findings, organs: Sequence[str]) -> str:
+def note(found: Findings) -> str:
     """A sentence for each limit that applies. They hold no figures, so that the log can list samples under each."""
-    signs, (restricted, arrested, blasts) = found.signs, np.array(found.blood) > NORMAL_UP_TO
+    signs, (restricted, arrested, blasts, unseen) = found.signs, np.array(found.blood) > NORMAL_UP_TO
     unsure = (found.calls == Call.UNCERTAIN) & ~(of_clone := restricted | arrested | blasts)
     blind, few_genes = signs.blindness > 0.5, signs.n_genes < WHOLE_TRANSCRIPTOME
     aneuploid = found.evidence.copy_number > 0
-    of_blood = is_blood(organs, likeliest_lineages(signs.kinds).repeat(signs.n_cells))
     limits = {
         "Too few genes were measured to see copy number well. Use all genes if you have them.": (
             (unsure | (found.calls == Call.MALIGNANT)) & blind & few_genes
@@ -53,11 +50,12 @@ def note(found: Findings, organs: Sequence[str]) -> str:
             (found.calls == Call.MALIGNANT) & (found.evidence.copy_number < found.evidence.expression) & ~aneuploid
         ),
         "B or plasma cells express almost only one light chain, as in lymphoma and myeloma.": restricted,
+        "B or plasma cells show too few light chains to rule out a clone, and are uncertain.": unsure & unseen,
         "Precursors of blood cells pile up on one path, as in leukaemia.": arrested,
         "Many precursors of blood cells express genes as a leukaemia does.": blasts & ~arrested,
         TRAIN: of_clone & (found.calls == Call.UNCERTAIN),
         "Cancers of T cells, and chronic myeloid ones, are found only if they have gains or losses.": (
-            of_blood & (found.calls == Call.NORMAL)
+            found.of_blood & (found.calls == Call.NORMAL)
         ),
     }
     least = WORTH_A_NOTE * signs.n_cells.sum()

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from census_sc._core.classifier.features import gather
-from census_sc._core.copy_number.baseline import Baseline, Residuals, pool, residuals
+from census_sc._core.copy_number.baseline import Baseline, Residuals, pooler, residuals
 from census_sc._core.copy_number.dosage import Aneuploidy, aneuploidy
 from census_sc._core.copy_number.groups import CELLS_PER_AXIS, COMPONENTS, Placed, find_groups
 from census_sc._core.copy_number.karyotypes import Strays, find_splits, set_apart, stretch_of
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS
+from census_sc._core.malignancy.lone import lone_cells
 from census_sc._core.malignancy.model import FittedGroups
+from census_sc._core.malignancy.signs import LEAST_GENES
 from census_sc._core.numeric.rows import stacked
 from census_sc._data.adapter import Handle
 from census_sc._data.matrix import coverage
@@ -22,7 +24,6 @@ from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
 
 SURVEYED_CELLS = 10_000
-LEAST_GENES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,11 @@ class BaselineReader:
     def usable(self) -> np.ndarray:
         """The genes that single cells are compared by. Light chains would make normal B cells look like clones."""
         return ~np.isin(self.baseline.genes, [*LIGHT_CHAINS, "IGLL5"])
+
+    @cached_property
+    def counted_as(self) -> np.ndarray:
+        """For grouping, the light chains are one gene. Without it, plasma cells with ambient RNA join the tumour."""
+        return np.where(self.usable, np.arange(len(self.usable)), self.usable.argmin())
 
     @cached_property
     def stretch(self) -> np.ndarray:
@@ -64,7 +70,8 @@ def open_reader(handle: Handle, expression: Expression) -> BaselineReader:
     needed = coverage.Wanted(len(wanted), "human", LEAST_GENES)
     if problem := coverage.too_few_genes(expression.genes, handle.adata.obs_names, column_gene, needed):
         raise ValueError(problem)
-    return BaselineReader(expression, column_gene)
+    # A merge that adds a column of zeros under a gene's own name hides its alias, and would change the groups.
+    return BaselineReader(expression, np.where(expression.genes.by_alias, np.int32(-1), column_gene))
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,23 +154,30 @@ def group_specimen(reader: BaselineReader, specimen: Specimen, n_jobs: int | Non
     """Group the cells, and find the groups' lineages and reference. No annotation or seed has a say."""
     gauges, rows, surveyed = load_cancer_model().gauges, specimen.rows, survey(specimen.depths)
     counts = reader.read(rows[surveyed], n_jobs)
+    pool = pooler(counts)
 
     def fitted(groups: np.ndarray) -> FittedGroups:
-        return gauges.fit(pool(counts, groups, groups.max() + 1), np.bincount(groups))
+        return gauges.fit(pool(groups), np.bincount(groups))
 
-    def signal_of(cells: csr_array, labels: np.ndarray) -> Aneuploidy:
-        used, pools = np.unique(labels, return_inverse=True)
-        pooled = pool(cells, pools, len(used)).compress(fit.measured, axis=1)
+    def signal_of(labels: np.ndarray) -> Aneuploidy:
+        pooled = pool(labels)[np.unique(labels[labels >= 0])].compress(fit.measured, axis=1)
         return aneuploidy(fit.baseline, residuals(fit.baseline, pooled))
 
-    grouping, placed = find_groups(counts, reader.usable)
+    # A small sample has too few cells for all the axes, or to tell a cluster's kind. Its odd cells are sought below.
+    is_small = len(rows) < CELLS_PER_AXIS * COMPONENTS
+    grouping, placed = find_groups(
+        counts, reader.counted_as, None if is_small else lambda of: gauges.rough_kinds(pool(of))
+    )
     fit = fitted(placed.groups)
     splits = find_splits(counts, placed.groups, reader.stretch, fit.comparison.uncorrected)
     if (tried := np.isfinite(splits.threshold[placed.groups])).any():
-        splits = splits.confirmed(signal_of(counts[tried], splits.apply(counts, placed).groups[tried]))
+        splits = splits.confirmed(signal_of(np.where(tried, splits.apply(counts, placed).groups, -1)))
     parts = splits.apply(counts, placed)
-    if len(surveyed) == len(rows) and 3 <= len(rows) // CELLS_PER_AXIS < COMPONENTS:
+    if len(surveyed) == len(rows) and is_small and len(rows) >= 3 * CELLS_PER_AXIS:
         finer = np.unique(parts.groups * len(rows) + grouping.finer(counts), return_inverse=True)[1]
-        parts = set_apart(parts, finer, signal_of(counts, finer))
+        parts = set_apart(parts, finer, signal_of(finer))
     fit = fit if parts is placed else fitted(parts.groups)
+    if len(surveyed) == len(rows) and len(lone := lone_cells(gauges, fit, counts, parts.groups, reader.stretch)):
+        parts = parts.regrouped(lone, lone)
+        fit = fitted(parts.groups)
     return GroupedCells(reader, rows, surveyed, counts, parts, lambda own: splits.apply(own, grouping.place(own)), fit)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from census_sc._core.copy_number import dosage
-from census_sc._core.copy_number.baseline import Residuals, affinities, pool, residuals, without_platform
+from census_sc._core.copy_number.baseline import Residuals, affinities, pooler, residuals, without_platform
 from census_sc._core.copy_number.segments import Blocks, Tracks, remove_waves
 from census_sc._core.copy_number.windows import Windows, cell_ratios
 from census_sc._core.numeric import parallel
@@ -75,6 +75,6 @@ def fill_profiles(
 def _against(cells: GroupedCells, marked: NDArray[np.intp]) -> Residuals:
     """Each group's residuals, less what they share with those of the surveyed cells at `marked`."""
     pools, n_groups = np.unique(cells.groups[marked], return_inverse=True)[1], len(cells.residuals.values)
-    pooled = pool(cells.counts[marked], pools, pools.max() + 1)[:, cells.measured]
+    pooled = pooler(cells.counts[marked])(pools)[:, cells.measured]
     both = cells.residuals.joined(residuals(cells.baseline, pooled))
     return without_platform(both, affinities(both, np.arange(len(both.values)) >= n_groups)).take(np.arange(n_groups))
