@@ -12,7 +12,7 @@ from .kinds import lineages_of
 from .model import FittedGroups, Gauges
 from .signs import LEAST_GENES, strength
 
-LOOKED_AT = 16  # of a sample's cells are fitted one by one; fitting all of them finds few more, and takes far longer
+LOOKED_AT = 8  # of a sample's cells are fitted one by one; fitting all of them finds few more, and takes far longer
 
 
 def lone_cells(
