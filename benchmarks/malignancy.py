@@ -115,7 +115,7 @@ def degraded() -> pd.DataFrame:
 def rare() -> pd.DataFrame:
     """Twenty small samples from each of three tumours, in which two cells differ from all the others."""
     rng, rows = np.random.default_rng(0), {}
-    for sizes in ((2, 40), (2, 250), (40, 2), (1, 9)):
+    for sizes in ((2, 250), (2, 40), (40, 2), (2, 8), (8, 2)):
         runs = []
         for name in WHOLE_TRANSCRIPTOME:
             adata = read(name)

@@ -115,6 +115,13 @@ def test_two_tumour_cells_among_hundreds_are_seldom_cleared(real, name):
     assert (normal == "malignant").mean() < 0.01
 
 
+@pytest.mark.parametrize("name", ["pancreas_peng2019", "pancreas_moncada_pdacA"])
+def test_no_cell_of_a_sample_of_ten_takes_the_call_of_the_others(some, name):
+    tumour, normal = calls_in_small_samples(some(name, 130), 2, 8)
+    assert (tumour == "normal").mean() < 0.1
+    assert (normal == "malignant").mean() < 0.02
+
+
 def test_a_lone_cell_of_another_lineage_does_not_take_the_tumours_call(real):
     pancreas = real("pancreas_peng2019")  # on so few genes, no single cell shows its copy number
     pancreas = pancreas[label_has(pancreas, "Macrophage|Endothelial") | (pancreas.obs["malignant"] == "yes")]

@@ -46,8 +46,10 @@ class Baseline:
     """How much the gene says about the factors, which are fitted to the best genes."""
 
     def take(self, genes: np.ndarray) -> Self:
-        """The baseline of some of the genes."""
+        """The baseline of some of the genes, which keep their order."""
         rows = np.flatnonzero(genes) if genes.dtype == bool else genes
+        if len(rows) == len(self.genes):
+            return self
         return type(self)(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
 
@@ -124,7 +126,8 @@ def _mixtures(baseline: Baseline, pooled: np.ndarray, depth: np.ndarray, centre:
     ridge = np.array([1e-3, 30 * RIDGE] + [RIDGE] * baseline.factors.shape[1], dtype=np.float32)
     start = 1 / (variance + 1 / (np.exp(mean) * depth.mean()))
     logs = np.log(pooled / depth + np.maximum(FLOOR, 0.5 / depth)) - mean
-    inverse = np.linalg.inv((design.T * start) @ design + np.diag(ridge))
+    weighted = design * np.sqrt(start)[:, None]
+    inverse = np.linalg.inv(weighted.T @ weighted + np.diag(ridge))
     mixture = (start * logs) @ design @ inverse
     fitted, stride = mean + mixture @ design.T, -(-len(mean) // CURVATURE_GENES)
     for step in range(ROUNDS):

@@ -48,10 +48,10 @@ def block_levels(baseline: Baseline, found: Residuals, own: np.ndarray | None = 
     levels, weights = np.zeros((2, len(found.values), len(first)), np.float32)
     _block_means(found.values, found.weights, np.append(first, len(block)), levels, weights)
     weights /= 1 + weights * baseline.block_variance[first]
-    waves = np.column_stack([np.ones(len(first), np.float32), baseline.drift[first]])
-    weighted = weights[:, None] * waves.T
-    shares = np.linalg.solve(weighted @ waves + np.eye(waves.shape[1]), weighted @ levels[..., None])
-    levels -= shares[..., 0].astype(np.float32) @ waves.T
+    waves = np.array([np.ones(len(first), np.float32), *baseline.drift[first].T])
+    weighted = weights[:, None] * waves
+    shares = np.linalg.solve(weighted @ waves.T + np.eye(len(waves)), weighted @ levels[..., None])
+    levels -= shares[..., 0].astype(np.float32) @ waves
     if own is not None:
         own = own[:, block[first]]
         along = weights * own
@@ -87,7 +87,7 @@ def aneuploidy(baseline: Baseline, found: Residuals, own: np.ndarray | None = No
     covariance = smoothed(weighted) @ weighted.T / pairs
     # Neighbouring blocks have the same copy number, so their differences show how noisy this group really is.
     both = blocks.weights[:, 1:] * blocks.weights[:, :-1] / (blocks.weights[:, 1:] + blocks.weights[:, :-1] + 1e-9)
-    scatter = ((both * np.diff(blocks.values) ** 2).sum(axis=1) + 10) / ((both > 0).sum(axis=1) + 10)
+    scatter = ((both * np.diff(blocks.values) ** 2).sum(axis=1) + 10) / (np.sign(both).sum(axis=1) + 10)
     error = scatter * np.sqrt(2 / np.diag(pairs))
     return Aneuploidy(
         np.diag(covariance), error, covariance, Residuals(blocks.values, blocks.weights / scatter[:, None])

@@ -117,6 +117,7 @@ class Gauges:
             kinds=groups.kinds,
             kind_odds=logit(groups.kinds @ self.malignant_shares),
             n_cells=groups.n_cells,
+            company=groups.n_cells if groups.n_cells.max() > 1 else same * len(same),
             n_genes=same * len(groups.baseline.genes),
             regulation=same * groups.baseline.variance.mean() / self.baseline.variance.mean(),
             variance=signal.variance,

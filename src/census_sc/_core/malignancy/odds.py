@@ -100,7 +100,7 @@ def _student(value: np.ndarray, variance: np.ndarray | float, tails: float) -> n
 def prior_odds(weights: PriorWeights, signs: Signs, context: Context) -> np.ndarray:
     """The log odds before the group's copy number and expression are looked at."""
     kin = context.kin ** abs(weights.kin_doubt) * signs.coverage
-    terms = (np.ones_like(kin), signs.n_cells**-0.5, context.same_kind, context.other_kind, kin)
+    terms = (np.ones_like(kin), signs.company**-0.5, context.same_kind, context.other_kind, kin)
     return signs.kind_odds + sum(weight * term for weight, term in zip(weights, terms, strict=False))
 
 

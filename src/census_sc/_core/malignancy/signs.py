@@ -102,6 +102,8 @@ class Signs(NamedTuple):
     kind_odds: np.ndarray
     """The log odds that cells of such a kind are malignant."""
     n_cells: np.ndarray
+    company: np.ndarray
+    """The same, or all the specimen's cells if each is a group, since none is then odd for being alone."""
     n_genes: np.ndarray
     regulation: np.ndarray
     """How much the measured genes vary for reasons unknown, where all genes together give 1."""

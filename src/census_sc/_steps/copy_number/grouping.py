@@ -24,6 +24,7 @@ from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
 
 SURVEYED_CELLS = 10_000
+GROUPED_FROM = 3 * CELLS_PER_AXIS  # fewer cells would be clustered by noise, tumour and normal together
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class GroupedCells:
     counts: csr_array
     placed: Placed
     place: Callable[[csr_array], Placed]
-    """Gives the places of any of the sample's cells."""
+    """Gives the places of cells that were not surveyed."""
     fit: FittedGroups
 
     @property
@@ -163,6 +164,9 @@ def group_specimen(reader: BaselineReader, specimen: Specimen, n_jobs: int | Non
         pooled = pool(labels)[np.unique(labels[labels >= 0])].compress(fit.measured, axis=1)
         return aneuploidy(fit.baseline, residuals(fit.baseline, pooled))
 
+    if len(rows) < GROUPED_FROM:
+        alone = Placed(np.arange(len(rows)), np.eye(len(rows), dtype=np.float32))
+        return GroupedCells(reader, rows, surveyed, counts, alone, lambda _: alone, fitted(alone.groups))
     # A small sample has too few cells for all the axes, or to tell a cluster's kind. Its odd cells are sought below.
     is_small = len(rows) < CELLS_PER_AXIS * COMPONENTS
     grouping, placed = find_groups(
@@ -173,7 +177,7 @@ def group_specimen(reader: BaselineReader, specimen: Specimen, n_jobs: int | Non
     if (tried := np.isfinite(splits.threshold[placed.groups])).any():
         splits = splits.confirmed(signal_of(np.where(tried, splits.apply(counts, placed).groups, -1)))
     parts = splits.apply(counts, placed)
-    if len(surveyed) == len(rows) and is_small and len(rows) >= 3 * CELLS_PER_AXIS:
+    if len(surveyed) == len(rows) and is_small:
         finer = np.unique(parts.groups * len(rows) + grouping.finer(counts), return_inverse=True)[1]
         parts = set_apart(parts, finer, signal_of(finer))
     fit = fit if parts is placed else fitted(parts.groups)
