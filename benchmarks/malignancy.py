@@ -45,7 +45,7 @@ HEALTHY = {
     "mouse_organs_tm_facs": None,
 }
 WHOLE_TRANSCRIPTOME = ("pancreas_moncada_pdacA", "breast_wu_cid4465", "ovary_qian2020")
-DRAWS = range(5)
+DRAWS = range(12)
 
 
 def called(adata: ad.AnnData, organ: str | None = None, sample_key: str = "sample") -> pd.DataFrame:
@@ -108,6 +108,9 @@ def degraded() -> pd.DataFrame:
         cases += [(f"{s:.0%} of genes", alter.narrowed(adata, s, seed)) for s in (0.25, 0.1, 0.03) for seed in DRAWS]
         cases += [(f"{n_genes} variable genes", _variable(adata, n_genes)) for n_genes in (2000, 500)]
         runs += [figures(called(cells, TUMOURS[name])) | {"case": case} for case, cells in cases]
+    flat = read("pancreas_peng2019")  # its genes are too few to show its gains and losses
+    soaked = alter.with_ambient(flat, (flat.obs["malignant"] == "yes").to_numpy(), 0.2)
+    runs.append(figures(called(soaked, "pancreas")) | {"case": "20% tumour RNA, Peng 2019"})
     table = pd.DataFrame(runs).groupby("case", sort=False)
     return table.max().assign(F1=table["F1"].mean())
 

@@ -255,6 +255,12 @@ def test_a_lymphoma_is_not_cleared_on_a_few_hundred_genes(real, alter, seed):
     assert cleared[node.obs["author_label"] == "T"].mean() > 0.9
 
 
+def test_doubt_about_a_cells_group_does_not_clear_it_where_nothing_can_be_seen(real, alter):
+    node = alter.narrowed(real("lymphoma_nuclei_10x"), 0.025, 20)
+    found = cs.tl.annotate(node, organ="lymph node", cancer=True, copy=True).obs["census_malignant"]
+    assert (found[node.obs["author_label"] == "Tumor B"] == "uncertain").mean() > 0.4
+
+
 def test_shallow_b_cells_are_not_judged_with_the_t_cells_and_the_note_names_the_light_chains(real, alter):
     malt = real("lymphoma_malt_10x")
     panel = alter.narrowed(malt[:, ~malt.var_names.str.match("IG[KL]C")], 0.05)

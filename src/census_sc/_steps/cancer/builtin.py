@@ -37,7 +37,7 @@ class BuiltInCaller:
         # Gains and losses prove little in a few cells, but they leave none less likely malignant than its kind is.
         scores = np.max([expit(evidence.log_odds), plainly_aneuploid(signs) * expit(signs.kind_odds), *blood], axis=0)
         scores = scores.astype(np.float32) * ~cells.fit.is_red
-        answers, (groups, cell_scores) = calls(scores), cells.all_scores(scores, self.n_jobs)
+        answers, (groups, cell_scores) = calls(scores), cells.all_scores(scores, signs.blindness, self.n_jobs)
         sizes = np.bincount(groups, minlength=len(scores))
         # The figures are those of the malignant cells, or else of the group that came closest.
         leading = sizes * ((answers == Call.MALIGNANT) | (scores == scores.max()))

@@ -118,15 +118,19 @@ class GroupedCells:
         """Which groups show what the platform does to normal cells."""
         return self.fit.comparison.reference
 
-    def all_scores(self, scores: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    def all_scores(
+        self, scores: np.ndarray, blindness: np.ndarray, n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's group, and the groups' `scores` averaged by its chances of belonging to each.
 
-        A cell that lacks its group's gains and losses may be normal or of another tumour, and gets even odds at most.
+        Where a group's `blindness` is great, doubt about who belongs to it is no evidence that they are normal. A cell
+        that lacks its group's gains and losses may be normal or of another tumour, and gets even odds at most.
         """
         strays = Strays.of(self.counts, self.groups, self.reader.stretch, self.fit.signal, scores > 0.5)
+        least = (blindness * scores.clip(max=0.5)).astype(scores.dtype)
 
         def of_cells(counts: csr_array, placed: Placed) -> tuple[np.ndarray, np.ndarray]:
-            means = (placed.chances @ scores).clip(0, 1)
+            means = (placed.chances @ scores).clip(least[placed.groups], 1)
             np.minimum.at(means, strays.among(counts, placed.groups), 0.5)
             return placed.groups.copy(), means
 
