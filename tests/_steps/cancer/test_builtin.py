@@ -122,6 +122,14 @@ def test_no_cell_of_a_sample_of_ten_takes_the_call_of_the_others(some, name):
     assert (normal == "malignant").mean() < 0.02
 
 
+def test_a_tumour_cell_is_not_cleared_for_being_its_samples_only_cell(some):
+    pancreas = some("pancreas_moncada_pdacA", 130)
+    tumour = pancreas[pancreas.obs["malignant"] == "yes"].copy()
+    tumour.obs["sample"] = tumour.obs_names
+    cs.tl.annotate(tumour, organ="pancreas", cancer=True, sample_key="sample")
+    assert (tumour.obs["census_malignant"] == "normal").mean() < 0.2
+
+
 def test_a_lone_cell_of_another_lineage_does_not_take_the_tumours_call(real):
     pancreas = real("pancreas_peng2019")  # on so few genes, no single cell shows its copy number
     pancreas = pancreas[label_has(pancreas, "Macrophage|Endothelial") | (pancreas.obs["malignant"] == "yes")]

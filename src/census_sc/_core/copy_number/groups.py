@@ -17,6 +17,7 @@ from census_sc._core.numeric.rows import assemble, weighted_sums
 
 VARIABLE_GENES, COMPONENTS = 2000, 32
 CELLS_PER_AXIS = 6  # fewer cells than that to an axis, and it is mostly noise
+GROUPED_FROM = 3 * CELLS_PER_AXIS  # fewer cells would be clustered by noise, tumour and normal together
 DEPTH = 3000
 SEEDS_TRIED, ROUNDS = 6, 12
 MERGE_WITHIN = 1.2  # clusters are one group if no two centres are further apart than this many cluster radii

@@ -9,6 +9,7 @@ from scipy.special import logit
 
 from census_sc._core.copy_number import dosage
 from census_sc._core.copy_number.baseline import CURVATURE_GENES, Baseline, Residuals, best_genes, fit_normal
+from census_sc._core.copy_number.groups import GROUPED_FROM
 
 from . import odds
 from .context import Odds, alone, tempered, together
@@ -117,7 +118,7 @@ class Gauges:
             kinds=groups.kinds,
             kind_odds=logit(groups.kinds @ self.malignant_shares),
             n_cells=groups.n_cells,
-            company=groups.n_cells if groups.n_cells.max() > 1 else same * len(same),
+            company=groups.n_cells if groups.n_cells.max() > 1 else same * GROUPED_FROM,
             n_genes=same * len(groups.baseline.genes),
             regulation=same * groups.baseline.variance.mean() / self.baseline.variance.mean(),
             variance=signal.variance,

@@ -103,7 +103,7 @@ class Signs(NamedTuple):
     """The log odds that cells of such a kind are malignant."""
     n_cells: np.ndarray
     company: np.ndarray
-    """The same, or all the specimen's cells if each is a group, since none is then odd for being alone."""
+    """The same, but more in a specimen too small to be grouped, where no cell is odd for being alone."""
     n_genes: np.ndarray
     regulation: np.ndarray
     """How much the measured genes vary for reasons unknown, where all genes together give 1."""

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from census_sc._core.classifier.features import gather
 from census_sc._core.copy_number.baseline import Baseline, Residuals, pooler, residuals
 from census_sc._core.copy_number.dosage import Aneuploidy, aneuploidy
-from census_sc._core.copy_number.groups import CELLS_PER_AXIS, COMPONENTS, Placed, find_groups
+from census_sc._core.copy_number.groups import CELLS_PER_AXIS, COMPONENTS, GROUPED_FROM, Placed, find_groups
 from census_sc._core.copy_number.karyotypes import Strays, find_splits, set_apart, stretch_of
 from census_sc._core.malignancy.kinds import LIGHT_CHAINS
 from census_sc._core.malignancy.lone import lone_cells
@@ -24,7 +24,6 @@ from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
 
 SURVEYED_CELLS = 10_000
-GROUPED_FROM = 3 * CELLS_PER_AXIS  # fewer cells would be clustered by noise, tumour and normal together
 
 
 @dataclass(frozen=True, eq=False)
