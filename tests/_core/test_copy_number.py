@@ -68,7 +68,7 @@ def test_a_types_own_wave_is_not_taken_for_gains_and_losses(baseline):
 
 
 def test_a_gene_that_is_switched_on_counts_as_a_switch_but_hardly_as_a_gain(baseline):
-    on = np.isin(np.arange(len(baseline.genes)), np.argsort(baseline.mean)[-2000::50])
+    on = np.isin(np.arange(len(baseline.genes)), np.argsort(baseline.mean, kind="stable")[-2000::50])
     _, damped, switches = fit_normal(baseline, drawn(baseline, 3, 200_000, 5 * on))
     errors = switches.weights[:, on] ** -0.5
     assert np.median(switches.values[:, on] / errors) == pytest.approx(BOUND)

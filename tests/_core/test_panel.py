@@ -31,7 +31,9 @@ def model():
 
 @pytest.fixture(scope="module")
 def cells(model):
-    return imaged(model, TRUTH, np.argsort(-model.classifier.linear.weights.max(axis=1))[:300], depth=100)
+    # Many weights are equal, and the default sort would order them by the kind of processor.
+    markers = np.argsort(-model.classifier.linear.weights.max(axis=1), kind="stable")[:300]
+    return imaged(model, TRUTH, markers, depth=100)
 
 
 def labelled(cells, **options):
@@ -39,7 +41,7 @@ def labelled(cells, **options):
 
 
 def test_the_sample_makes_up_for_genes_that_are_poor_markers(model):
-    cells = imaged(model, TRUTH, np.argsort(-model.classifier.profiles.std(axis=0))[100:1300:4])
+    cells = imaged(model, TRUTH, np.argsort(-model.classifier.profiles.std(axis=0), kind="stable")[100:1300:4])
     alone, fitted = (labelled(cells, stabilize=how)["census_cell_type"] == TRUTH for how in ("none", None))
     assert fitted.mean() > max(0.85, alone.mean() + 0.05)
 
@@ -69,8 +71,12 @@ def test_cells_beyond_the_first_are_labelled_as_well(cells, monkeypatch):
 
 
 def test_without_stabilising_a_cell_does_not_depend_on_the_others(cells):
-    whole, part = labelled(cells, stabilize="none"), labelled(cells[-200:], stabilize="none")
-    np.testing.assert_allclose(whole["census_confidence"][-200:], part["census_confidence"], atol=1e-5)
+    whole, part = labelled(cells, stabilize="none")[-200:], labelled(cells[-200:], stabilize="none")
+    assert whole["census_cell_type"].tolist() == part["census_cell_type"].tolist()
+    # Doublets are found by comparison with the sample, and lose confidence.
+    good = (whole["census_quality"] == "good") & (part["census_quality"] == "good")
+    assert good.mean() > 0.9
+    np.testing.assert_allclose(whole["census_confidence"][good], part["census_confidence"][good], atol=1e-5)
 
 
 def test_a_large_group_does_not_settle_what_the_genes_cannot(model):
@@ -78,7 +84,7 @@ def test_a_large_group_does_not_settle_what_the_genes_cannot(model):
     first, second, other = model.classifier.profiles[[model.hierarchy.cell_types.index(name) for name in names]]
     alike = np.abs(np.log((first + 1e-3) / (second + 1e-3))) < 0.1
     types = np.repeat(names, [1500, 50, 500])
-    obs = labelled(imaged(model, types, np.argsort(-np.abs(first - other) * alike)[:150], depth=200))
+    obs = labelled(imaged(model, types, np.argsort(-np.abs(first - other) * alike, kind="stable")[:150], depth=200))
     assert obs["census_cell_type"][:1550].str.contains("T cell").mean() > 0.9
     assert obs["census_confidence"][:1550].max() < 0.9
 

@@ -109,7 +109,7 @@ def test_types_that_a_panel_cannot_tell_apart_are_not_guessed_with_confidence(mo
     names = ["naive CD4 T cell", "naive CD8 T cell", "fibroblast"]
     first, second, other = model.classifier.profiles[[model.hierarchy.cell_types.index(name) for name in names]]
     alike = np.abs(np.log((first + 1e-3) / (second + 1e-3))) < 0.2
-    cells = drawn(model, names[:2], 40, np.argsort(-np.abs(first - other) * alike)[:150])
+    cells = drawn(model, names[:2], 40, np.argsort(-np.abs(first - other) * alike, kind="stable")[:150])
     cs.tl.annotate(cells, organ="blood")
     assert share_under(cells.obs["census_cell_type"], model, "T cell") > 0.9
     assert cells.obs["census_confidence"].max() < 0.9
