@@ -1,5 +1,7 @@
 import warnings
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from census_sc._data.genes.var_table import genes_of
@@ -185,3 +187,16 @@ def test_a_single_cell(read, header):
     assert read(f"{header}\nCD3E,1\nGNLY,4\nLYZ,0\n").to_df().to_dict("index") == {
         "a": {"CD3E": 1, "GNLY": 4, "LYZ": 0}
     }
+
+
+@pytest.mark.parametrize(
+    ("n_genes", "mean", "is_cell"), [(2000, 0.2, False), (2000, 5, True), (100, 0.2, True)], ids=str
+)
+def test_a_column_without_zeros_among_sparse_cells_describes_the_genes(read, n_genes, mean, is_cell):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.poisson(mean, (n_genes, 3)), [f"G{i}" for i in range(n_genes)], ["a", "b", "c"])
+    table.insert(1, "GC", rng.uniform(0.3, 0.7, n_genes))
+    adata = read(table.to_csv(index_label="gene"))
+    assert adata.obs_names.tolist() == (["a", "GC", "b", "c"] if is_cell else ["a", "b", "c"])
+    np.testing.assert_allclose(adata.to_df().loc["GC"] if is_cell else adata.var["GC"], table["GC"], rtol=1e-6)
+    np.testing.assert_array_equal(adata[["a", "b", "c"]].X.toarray().T, table[["a", "b", "c"]])

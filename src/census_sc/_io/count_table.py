@@ -20,6 +20,7 @@ from . import axes, delimited, long_table
 from .delimited import HEAD_LINES, NUMBER, clean
 
 VALUES_PER_BLOCK = 2**18
+MANY_GENES = 1000  # of fewer, a deep cell may show nearly all
 
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(0,\d+|\d+,(\d\d?|\d{4,})|\d{4,},\d+|\d,\d+[eE])(?![\d.,])")  # not "1,234"
 _SWAP = str.maketrans(",.", ".,")  # makes "2,5" a number, and "1.200" an error, since its point marks thousands
@@ -80,6 +81,7 @@ def _read_wide(layout: _Layout) -> AnnData:
         notes |= dict(zip(var.index[describe], matrix[describe].toarray().astype(str), strict=True))
         obs = axes.typed(pd.DataFrame(notes, index=above, dtype=object))
         adata = AnnData((matrix[~describe] if describe.any() else matrix).T.tocsr(), obs=obs, var=var[~describe])
+        adata = _without_gene_facts(adata)
     else:
         obs, var = axes.indexed_by_cell(beside), axes.typed(pd.DataFrame(notes, index=above, dtype=object))
         adata = AnnData(matrix, obs=obs, var=var)
@@ -88,6 +90,15 @@ def _read_wide(layout: _Layout) -> AnnData:
     described = f", described by {suggest.listing(others, 5)}" if others else ""
     logger.info(f"Read {layout.path.name} as {adata.n_obs:,} cells ({cells}) by {adata.n_vars:,} genes{described}.")
     return adata
+
+
+def _without_gene_facts(adata: AnnData) -> AnnData:
+    """Where most values are 0, a column with hardly any 0 is no cell. It describes the genes, as GC content does."""
+    shown = np.diff(adata.X.indptr) / max(adata.n_vars, 1)
+    if adata.n_vars < MANY_GENES or np.median(shown) > 0.5 or not (is_fact := shown > 0.99).any():
+        return adata
+    adata.var[adata.obs_names[is_fact]] = adata.X[is_fact].toarray().T
+    return adata[~is_fact].copy()
 
 
 def _share_of_numbers(fields: list[str] | np.ndarray) -> float:
