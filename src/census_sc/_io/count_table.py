@@ -86,7 +86,7 @@ def _read_wide(layout: _Layout) -> AnnData:
         obs, var = axes.indexed_by_cell(beside), axes.typed(pd.DataFrame(notes, index=above, dtype=object))
         adata = AnnData(matrix, obs=obs, var=var)
     cells = "columns" if layout.genes_are_rows else "rows"
-    others = [*obs.columns, *var.columns]
+    others = [*adata.obs.columns, *adata.var.columns]
     described = f", described by {suggest.listing(others, 5)}" if others else ""
     logger.info(f"Read {layout.path.name} as {adata.n_obs:,} cells ({cells}) by {adata.n_vars:,} genes{described}.")
     return adata
