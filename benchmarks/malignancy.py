@@ -109,8 +109,9 @@ def degraded() -> pd.DataFrame:
         cases += [(f"{n_genes} variable genes", _variable(adata, n_genes)) for n_genes in (2000, 500)]
         runs += [figures(called(cells, TUMOURS[name])) | {"case": case} for case, cells in cases]
     flat = read("pancreas_peng2019")  # its genes are too few to show its gains and losses
-    soaked = alter.with_ambient(flat, (flat.obs["malignant"] == "yes").to_numpy(), 0.2)
-    runs.append(figures(called(soaked, "pancreas")) | {"case": "20% tumour RNA, Peng 2019"})
+    for share in (0.2, 0.3):
+        soaked = alter.with_ambient(flat, (flat.obs["malignant"] == "yes").to_numpy(), share)
+        runs.append(figures(called(soaked, "pancreas")) | {"case": f"{share:.0%} tumour RNA, Peng 2019"})
     table = pd.DataFrame(runs).groupby("case", sort=False)
     return table.max().assign(F1=table["F1"].mean())
 

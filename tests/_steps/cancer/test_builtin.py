@@ -205,6 +205,15 @@ def test_ambient_rna_from_the_tumour_does_not_spread_the_call(some, alter, rates
     assert false_alarms < 0.03
 
 
+@pytest.mark.parametrize("share", [0.1, 0.2])
+def test_ambient_rna_does_not_hide_a_tumour_whose_copy_number_cannot_be_seen(real, alter, share):
+    cells = real("pancreas_peng2019")
+    is_tumour = (cells.obs["malignant"] == "yes").to_numpy()
+    calls = cs.tl.annotate(alter.with_ambient(cells, is_tumour, share), organ="pancreas", cancer=True, copy=True).obs
+    assert (calls["census_malignant"][is_tumour] == "normal").mean() < 0.05
+    assert (calls["census_malignant"][~is_tumour] == "malignant").mean() < 0.02
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_plasma_cells_with_ambient_rna_do_not_join_the_tumour(real, alter, rates, seed):
     breast = real("breast_wu_cid4465")

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from census_sc._core.copy_number.karyotypes import STANDARD_ERRORS
+
 from .calls import MALIGNANT_FROM
 from .signs import Karyotypes, Pairs, Signs, strength
 
@@ -102,11 +104,17 @@ def tempered(evidence: Odds, signs: Signs, pairs: Pairs) -> Odds:
     """The `evidence` with the doubts that real specimens call for, which are harder than simulated ones."""
     copy_number = np.maximum(evidence.copy_number, evidence.copy_number * signs.coverage)
     # Groups of the same cells are judged as one where little can be seen, or one of them would stand out by chance.
-    say = signs.blindness[:, None] * pairs.kinship * pairs.likeness**LIKENESS_POWER
+    say = signs.blindness[:, None] * pairs.kinship * pairs.likeness**LIKENESS_POWER * _agreement(signs)
     np.fill_diagonal(say, 1)
     shares = _shares(say / signs.error)
     # No group is likely to be malignant before it is looked at.
     return Odds(np.minimum(evidence.prior, 0), shares @ copy_number, shares @ evidence.expression * signs.coverage)
+
+
+def _agreement(signs: Signs) -> np.ndarray:
+    """Groups by groups: whether their shifts differ by noise alone. Ambient RNA makes even other cells look alike."""
+    gaps, noise = signs.shift[:, None] - signs.shift, signs.shift_noise[:, None] + signs.shift_noise
+    return np.einsum("ijk,ik->ij", gaps**2 < STANDARD_ERRORS**2 * noise, signs.cancers)
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:
