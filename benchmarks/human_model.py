@@ -11,9 +11,11 @@ from dataclasses import replace
 from itertools import product
 from unittest.mock import patch
 
+import altered_cells as alter
 import anndata as ad
 import pandas as pd
 from real_data import DATA, FEWEST_CELLS
+from scipy.sparse import csr_array
 from sklearn.metrics import f1_score
 
 import census_sc as cs
@@ -50,6 +52,7 @@ PANELS = {
 }
 CONFIDENT, WANTED = 0.9, 0.97
 LARGE_TYPE, TOLERATED_LOSS = 40, 0.05
+AMBIENT = 0.2
 HALF_TRUSTS = (80, 160)
 WEIGHTS = (
     (1, 0, 0, 0),
@@ -57,7 +60,7 @@ WEIGHTS = (
     (0.6, 0.85, 0, 0),
     (1, 1.5, -20, 0),
     (1, 2, -20, -1),
-    (1.3, 1.5, -20, -1.5),
+    (1.2, 1.5, -20, -2.5),
     (1.3, 2, -30, -0.5),
 )
 PANEL_CONSTANTS = {
@@ -133,6 +136,25 @@ def losses(data_sets: dict[str, str], model: cs.Model) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def shedding(model: cs.Model) -> pd.DataFrame:
+    """The shares of right labels when one large class supplies `AMBIENT` of all other cells' counts."""
+    rows = {}
+    for name, organ in WHOLE.items():
+        adata = read(name)
+        if (csr_array(adata.X).data % 1).any():
+            continue
+        normal = annotated(adata, model, organ)["author_label"].value_counts()
+        for label in normal.index[normal >= LARGE_TYPE]:
+            soaked = alter.with_ambient(adata, (adata.obs["author_label"] == label).to_numpy(), AMBIENT)
+            runs = {how or "stabilised": annotated(soaked, model, organ, how) for how in ("none", None)}
+            rows[f"{name}, {label}"] = {
+                f"{who}, {how}": obs["right"][(obs["author_label"] == label) == is_own].mean()
+                for who, is_own in (("its cells", True), ("the others", False))
+                for how, obs in runs.items()
+            }
+    return pd.DataFrame(rows).T
+
+
 def whole_candidates(model: cs.Model) -> Iterator[pd.DataFrame]:
     """The scores on whole transcriptomes under each choice of the confidence's constants."""
     for half_trust, weights in product(HALF_TRUSTS, WEIGHTS):
@@ -173,3 +195,7 @@ if __name__ == "__main__":
         over = lost[lost.max(axis=1) > TOLERATED_LOSS]
         print(f"Stabilising costs {len(over)} of {len(lost)} classes over {TOLERATED_LOSS} of their cells.")
         print(lost.loc[lost.max(axis=1).nlargest(max(len(over), 3)).index].to_markdown(floatfmt=".3f"), end="\n\n")
+    shed = shedding(chosen)
+    lost = shed["its cells, none"] - shed["its cells, stabilised"]
+    print(f"As the source of ambient RNA, {sum(lost > TOLERATED_LOSS)} of {len(lost)} do, at most {lost.max():.2f}.")
+    print(shed.mean().to_frame("right").to_markdown(floatfmt=".3f"))

@@ -1,6 +1,8 @@
 import os
+import runpy
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import anndata as ad
 import pytest
@@ -41,6 +43,12 @@ def real(shared):
             return ad.read_h5ad(next((shared / "data").rglob(f"{name}.h5ad")))
 
     return read
+
+
+@pytest.fixture(scope="session")
+def alter():
+    """The benchmark's ways to change real cells."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "altered_cells.py")))
 
 
 @pytest.fixture(scope="session")

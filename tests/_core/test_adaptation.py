@@ -142,3 +142,14 @@ def test_cells_that_the_soup_gives_a_wrong_label_are_seldom_confident(real):
     confidence = obs["census_confidence"][obs["census_cell_type"].str.contains("monocyte")]
     assert len(confidence) > 50
     assert (confidence >= 0.9).mean() < 0.15
+
+
+@pytest.mark.parametrize(
+    ("source", "share", "label"),
+    [("regular atrial cardiac myocyte", 0.2, "atrial cardiomyocyte"), ("fibroblast", 0.35, "fibroblast")],
+)
+def test_the_type_that_fills_the_soup_keeps_its_own_cells(real, alter, source, share, label):
+    nuclei = real("heart_nuclei_kanemaru2023")
+    sheds = (nuclei.obs["author_label"] == source).to_numpy()
+    obs = cs.tl.annotate(alter.with_ambient(nuclei, sheds, share), organ="heart", copy=True).obs[sheds]
+    assert obs["census_cell_type"].str.contains(label).mean() > 0.95

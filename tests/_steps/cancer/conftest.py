@@ -1,18 +1,8 @@
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
-
 import anndata as ad
 import numpy as np
 import pytest
 
 import census_sc as cs
-
-
-@pytest.fixture(scope="session")
-def alter():
-    """The benchmark's ways to change real cells."""
-    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "altered_cells.py")))
 
 
 @pytest.fixture(scope="session")

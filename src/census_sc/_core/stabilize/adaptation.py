@@ -20,16 +20,16 @@ from .confidence import Neighborhood
 FEWEST_CELLS = 30
 MANY_TYPES = 64  # a model with fewer is stabilised by `OwnClouds`
 DIMENSIONS, ROUNDS = 20, 3
-WEIGHT = 0.5  # the clouds repeat much of the evidence in the logits, so they count only in part
 
 # Two types are related if their expected logits correlate by more than this: the first limit is for a sorted sample,
 # the second for a mixed one. A type's logit is high in related cells anyway, so those do not measure its shift.
 RELATED = (0.6, 0.9)
 # The most shift that the cells between those limits may add. Without it, a type that a user added to the built-in
 # model would lose all its cells to the built-in type that is most like it.
-MOST_FROM_RELATED = 1.5
+MOST_FROM_RELATED = 1.0
 # A measured shift is multiplied by this. It is too small, since the cells that were shifted most took the wrong label.
-SHIFT = 3.0
+# With 3, the cells of the type that sheds the RNA can all go to its nearest relative.
+SHIFT = 2.0
 FEW_OTHERS = 0.6  # a shift counts half if it was measured on this share of the sample, and less on fewer cells
 
 # Each pair is a range over which a judgement goes from "no" to "yes".
@@ -64,7 +64,7 @@ class Adaptation(NamedTuple):
         gains = np.tile(-self.shift, (len(points), 1))
         if self.clouds:
             fits = points @ self.clouds.weights + self.clouds.offsets if fits is None else fits
-            losses = (WEIGHT * (fits.max(axis=1, keepdims=True) - fits)).clip(max=MOST_CHANGE)
+            losses = (fits.max(axis=1, keepdims=True) - fits).clip(max=MOST_CHANGE)
             # All the types that have no cloud are, together, about as likely as one type that has.
             lead = min(np.log1p(len(self.shift) - len(self.clouds.present)), MOST_CHANGE)
             gains[:, self.clouds.present] += np.float32(self.strength) * (np.float32(lead) - losses)

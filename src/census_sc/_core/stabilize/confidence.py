@@ -18,7 +18,7 @@ from .neighbors import smallest
 MOST_CELLS, NEIGHBORS = 512, 12
 # The weights, fitted to real cells, of a cell's own log odds, of its neighbours' log odds, of its lean towards another
 # type, and of its type's shift.
-WEIGHTS = (1.3, 1.5, -20, -1.5)
+WEIGHTS = (1.2, 1.5, -20, -2.5)
 CERTAIN = 0.999  # probabilities are cut off here before they are weighed, and a cell keeps any odds beyond that
 
 
