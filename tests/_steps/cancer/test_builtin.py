@@ -205,13 +205,21 @@ def test_ambient_rna_from_the_tumour_does_not_spread_the_call(some, alter, rates
     assert false_alarms < 0.03
 
 
-@pytest.mark.parametrize("share", [0.1, 0.2])
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.3])
 def test_ambient_rna_does_not_hide_a_tumour_whose_copy_number_cannot_be_seen(real, alter, share):
     cells = real("pancreas_peng2019")
     is_tumour = (cells.obs["malignant"] == "yes").to_numpy()
     calls = cs.tl.annotate(alter.with_ambient(cells, is_tumour, share), organ="pancreas", cancer=True, copy=True).obs
     assert (calls["census_malignant"][is_tumour] == "normal").mean() < 0.05
     assert (calls["census_malignant"][~is_tumour] == "malignant").mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(300, 304))
+def test_cells_that_show_hardly_any_genes_are_not_cleared_beside_a_tumour(real, alter, seed):
+    breast = real("breast_wu_cid4465")
+    cells = cs.tl.annotate(alter.narrowed(breast, 500 / breast.n_vars, seed), organ="breast", cancer=True, copy=True)
+    assert (cells.obs["census_malignant"][cells.obs["malignant"] == "yes"] == "normal").mean() < 0.05
+    assert "too few genes to tell them from the tumour" in str(cells.uns["census"]["malignancy"]["samples"])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -8,7 +8,7 @@ from scipy.special import expit
 from census_sc._core.copy_number.karyotypes import STANDARD_ERRORS
 
 from .calls import MALIGNANT_FROM
-from .signs import Karyotypes, Pairs, Signs, strength
+from .signs import Karyotypes, Pairs, Signs, plainly_aneuploid, strength
 
 LIKENESS_POWER = 8  # groups of the same cells pass a likeness of 0.75; those of others, at 0.6, get a sixth of the say
 
@@ -109,6 +109,16 @@ def tempered(evidence: Odds, signs: Signs, pairs: Pairs) -> Odds:
     shares = _shares(say / signs.error)
     # No group is likely to be malignant before it is looked at.
     return Odds(np.minimum(evidence.prior, 0), shares @ copy_number, shares @ evidence.expression * signs.coverage)
+
+
+def probabilities(evidence: Odds, signs: Signs) -> np.ndarray:
+    """Of each group's being malignant. Two doubts can each keep a group from being cleared, but not condemn it."""
+    # A lack of gains and losses clears a group only as far as they could have been seen.
+    # The square spares the groups that are seen well.
+    unseen = np.minimum(evidence.log_odds - signs.blindness**2 * np.minimum(evidence.copy_number, 0), 0)
+    # Gains and losses prove little in a few cells, but they leave none less likely malignant than its kind is.
+    aneuploid = plainly_aneuploid(signs) * expit(signs.kind_odds)
+    return np.maximum(expit(np.maximum(evidence.log_odds, unseen)), aneuploid)
 
 
 def _agreement(signs: Signs) -> np.ndarray:

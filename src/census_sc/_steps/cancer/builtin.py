@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from census_sc._core.copy_number.dosage import amplitude
 from census_sc._core.malignancy.blood import blood_signs
 from census_sc._core.malignancy.calls import Call, calls
+from census_sc._core.malignancy.context import probabilities
 from census_sc._core.malignancy.kinds import likeliest_lineages, share_of
-from census_sc._core.malignancy.signs import plainly_aneuploid
 from census_sc._data.results.annotation import Labels
 from census_sc._steps.copy_number.grouping import BaselineReader, GroupedCells, group_specimen
 from census_sc._steps.specimen import Specimen, organ_name
@@ -34,9 +33,7 @@ class BuiltInCaller:
         evidence = model.judge.weigh(signs, model.gauges.karyotypes, pairs)
         of_blood = is_blood(specimen.organs, likeliest_lineages(signs.kinds)[cells.groups])
         blood = blood_signs(signs.kinds, evidence, cells.groups, _light_chains(cells), of_blood=of_blood)
-        # Gains and losses prove little in a few cells, but they leave none less likely malignant than its kind is.
-        scores = np.max([expit(evidence.log_odds), plainly_aneuploid(signs) * expit(signs.kind_odds), *blood], axis=0)
-        scores = scores.astype(np.float32) * ~cells.fit.is_red
+        scores = np.max([probabilities(evidence, signs), *blood], axis=0).astype(np.float32) * ~cells.fit.is_red
         answers, (groups, cell_scores) = calls(scores), cells.all_scores(scores, signs.blindness, self.n_jobs)
         sizes = np.bincount(groups, minlength=len(scores))
         # The figures are those of the malignant cells, or else of the group that came closest.
@@ -50,7 +47,8 @@ class BuiltInCaller:
             "n_genes": len(cells.baseline.genes),
             "cancer_model": str(model.version),
         }
-        limits = note(Findings(answers, signs, evidence, blood, of_blood))
+        unplaced = np.bincount(cells.groups, cells.unplaced(cells.counts, cells.groups)) / signs.n_cells
+        limits = note(Findings(answers, signs, evidence, blood, of_blood, unplaced))
         return Verdict(cell_scores, calls(cell_scores), groups, figures, limits, cells=cells)
 
 

@@ -25,6 +25,8 @@ class Findings(NamedTuple):
     blood: BloodSigns
     of_blood: bool
     """Whether the sample is of blood-forming or lymphoid tissue."""
+    unplaced: np.ndarray
+    """The share of each group's cells that show too few genes to be surely its own."""
 
 
 def note(found: Findings) -> str:
@@ -39,6 +41,9 @@ def note(found: Findings) -> str:
         ),
         "Some groups have too few cells or counts to see copy number well, and are uncertain.": (
             unsure & blind & ~few_genes
+        ),
+        "Some cells show too few genes to tell them from the tumour, and are uncertain.": (
+            found.unplaced * (found.calls != Call.NORMAL).any()
         ),
         "Some cells show no gains or losses but express genes as a cancer does. They may be a diploid tumour or "
         "inflamed tissue, and are uncertain.": unsure & ~blind & ~aneuploid,

@@ -24,6 +24,7 @@ from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
 
 SURVEYED_CELLS = 10_000
+PLACED_FROM = 20  # genes; of the tumour cells that show fewer, over a tenth land in a group of normal cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,10 @@ class GroupedCells:
         """Which groups show what the platform does to normal cells."""
         return self.fit.comparison.reference
 
+    def unplaced(self, counts: csr_array, groups: np.ndarray) -> np.ndarray:
+        """Which cells show too few genes to tell their group. Red blood cells need no others than haemoglobin."""
+        return (np.diff(counts.indptr) < PLACED_FROM) & ~self.fit.is_red[groups]
+
     def all_scores(
         self, scores: np.ndarray, blindness: np.ndarray, n_jobs: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -124,12 +129,14 @@ class GroupedCells:
 
         Where a group's `blindness` is great, doubt about who belongs to it is no evidence that they are normal. A cell
         that lacks its group's gains and losses may be normal or of another tumour, and gets even odds at most.
+        An `unplaced` one could belong to the group that scores highest.
         """
         strays = Strays.of(self.counts, self.groups, self.reader.stretch, self.fit.signal, scores > 0.5)
         least = (blindness * scores.clip(max=0.5)).astype(scores.dtype)
 
         def of_cells(counts: csr_array, placed: Placed) -> tuple[np.ndarray, np.ndarray]:
             means = (placed.chances @ scores).clip(least[placed.groups], 1)
+            np.maximum(means, min(scores.max(), 0.5), out=means, where=self.unplaced(counts, placed.groups))
             np.minimum.at(means, strays.among(counts, placed.groups), 0.5)
             return placed.groups.copy(), means
 
