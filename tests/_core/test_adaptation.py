@@ -5,6 +5,7 @@ from scipy import sparse
 import census_sc as cs
 from census_sc._core.classifier import linear, regression
 from census_sc._core.classifier.features import cell_levels
+from census_sc._core.classifier.routing import softmax
 from census_sc._core.classifier.scoring import Evidence
 from census_sc._core.stabilize import adaptation, clouds
 
@@ -130,6 +131,23 @@ def test_a_small_model_does_not_cost_the_ducts_of_another_study_their_cells(real
     is_right = obs.loc[obs["author_label"] == "ductal", ["census_cell_type_unsmoothed", "census_cell_type"]]
     before, after = (is_right.astype(str) == "Ductal cells").mean()
     assert after > before - 0.05 > 0.5
+
+
+def test_the_border_between_stages_of_a_lineage_does_not_drift(real):
+    marrow = real("aml_vangalen")
+    is_early = (marrow.obs["author_label"] == "earlyEry") & (marrow.obs["malignant"] == "no")
+    labels = cs.tl.annotate(marrow, organ="bone marrow", copy=True).obs[is_early].filter(regex="type(_unsmoothed)?$")
+    is_right = labels.astype(str).isin(["erythroid progenitor", "erythroblast", "erythrocyte"]).mean()
+    assert is_right["census_cell_type"] > is_right["census_cell_type_unsmoothed"] - 0.05 > 0.3
+
+
+def test_a_cell_that_gets_its_own_label_back_is_not_confident(adapted, with_soup):
+    evidence, (found, points, gains) = adapted(with_soup)
+    types = softmax((evidence.logits + gains) * np.float32(3))
+    found = found.with_neighbors(points, types[::-1], evidence.trust > 0)._replace(related=np.ones((6, 6), bool))
+    own = (types.argmax(axis=1) + 1) % 6
+    found.weigh(points, types, own)
+    assert 0.5 < types.max(axis=1)[types.argmax(axis=1) == own].max() < 0.51
 
 
 def test_cells_that_the_soup_gives_a_wrong_label_are_seldom_confident(real):

@@ -31,6 +31,7 @@ MOST_FROM_RELATED = 1.0
 # With 3, the cells of the type that sheds the RNA can all go to its nearest relative.
 SHIFT = 2.0
 FEW_OTHERS = 0.6  # a shift counts half if it was measured on this share of the sample, and less on fewer cells
+DOUBTED = -3.0  # log odds; a cell gives up its own label for a related one only if that is left with more
 
 # Each pair is a range over which a judgement goes from "no" to "yes".
 ALIKE = (0.45, 0.85)  # two types are alike, by the correlation of their expected logits
@@ -50,6 +51,8 @@ class Adaptation(NamedTuple):
     """The sample's likeliest types. Their logits make up a cell's point."""
     strength: float
     """How far the clouds count, from 0 to 1."""
+    related: NDArray[np.bool_]
+    """Types by types."""
     clouds: Clouds | None = None
     axes: NDArray[np.float32] | None = None
     """Candidates by dimensions: the space in which a cell's neighbours are sought. `None` if they are not."""
@@ -78,10 +81,20 @@ class Adaptation(NamedTuple):
             return self
         return self._replace(neighborhood=Neighborhood.among((points @ self.axes)[has_genes], types[has_genes]))
 
-    def weigh(self, points: NDArray[np.float32], types: NDArray[np.float32]) -> None:
-        """Change the confidence in the cells' probabilities `types`, in place. No label changes."""
-        if self.neighborhood and self.axes is not None:
-            self.neighborhood.weigh(points @ self.axes, types, self.shift)
+    def weigh(self, points: NDArray[np.float32], types: NDArray[np.float32], own: NDArray[np.intp]) -> None:
+        """Change the confidence in the cells' probabilities `types`, in place.
+
+        The border between the clouds of related types can drift, as between stages of one lineage. So a cell that it
+        has passed gets its `own` label back if the new one is much doubted, with the same low confidence.
+        """
+        if not self.neighborhood or self.axes is None:
+            return
+        cells = np.flatnonzero(self.neighborhood.weigh(points @ self.axes, types, self.shift) < DOUBTED)
+        if self.clouds:
+            cells = cells[np.isin(own[cells], self.clouds.present)]
+            new = types[cells].argmax(axis=1)
+            old = np.where(self.related[own[cells], new], own[cells], new)
+            types[cells, old], types[cells, new] = types[cells, new], types[cells, old]
 
 
 def _shift(
@@ -138,7 +151,7 @@ def adapt(
     variety = _variety(types[has_genes], expected)
     shift = need * _shift(evidence.logits - intercept, types, expected, variety)
     candidates = np.argsort(-(has_genes @ softmax(evidence.logits / np.float32(2))))[:MANY_TYPES]
-    found = Adaptation(intercept, shift, candidates, need * variety)
+    found = Adaptation(intercept, shift, candidates, need * variety, expected @ expected.T > RELATED[0])
     points = found.points(evidence)
     axes = dense_axes(points[has_genes], min(DIMENSIONS, len(candidates) - 1))
     gains, reduced = found.gains(points), points @ axes

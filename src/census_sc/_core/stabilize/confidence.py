@@ -47,10 +47,10 @@ class Neighborhood(NamedTuple):
             points, types = points[rows], types[rows]
         return cls(points, types, centres)
 
-    def weigh(self, points: NDArray[np.float32], types: NDArray[np.float32], shift: NDArray[np.float32]) -> None:
+    def weigh(self, points: NDArray[np.float32], types: NDArray[np.float32], shift: NDArray[np.float32]) -> NDArray:
         """Change, in place, the odds of each cell's best type against all others. It stays the best.
 
-        `shift` is that of `Adaptation`.
+        `shift` is that of `Adaptation`. Returns the log odds as they would be if a label could fall below even odds.
         """
         distances = points @ self.points.T
         near = smallest(np.subtract((self.points**2).sum(axis=1) / 2, distances, out=distances), NEIGHBORS)
@@ -59,7 +59,7 @@ class Neighborhood(NamedTuple):
         odds, agreed = logit(np.clip([own, theirs], 1 - CERTAIN, CERTAIN))
         # How far the cell lies from its type's centre, in the direction of whichever centre makes that largest.
         lean = (self.centres[self.centres.any(axis=1)] @ (points - self.centres[best]).T).max(axis=0, initial=0)
-        # A label falls no lower than even odds, or it would change.
-        weighed = np.maximum(np.dot(WEIGHTS, [odds, agreed, lean, shift[best]]), np.minimum(odds, 0.01))
-        types[cells, best] *= np.exp(weighed - odds)
+        weighed = np.dot(WEIGHTS, [odds, agreed, lean, shift[best]])
+        types[cells, best] *= np.exp(np.maximum(weighed, np.minimum(odds, 0.01)) - odds)
         types /= types.sum(axis=1, keepdims=True)
+        return np.where(own < CERTAIN, weighed, np.inf)

@@ -164,7 +164,7 @@ def _learn(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Counts |
         adaptation, points, gains = adapt(evidence, logits, intercept, expected, need)
         scores = _scores(scorer, fit, evidence, gains)
         adaptation = adaptation.with_neighbors(points, scores.types, has_genes)
-        adaptation.weigh(points, scores.types)
+        adaptation.weigh(points, scores.types, scores.unsmoothed)
         return scores, fit._replace(adaptation=adaptation)
     if (need or fit.mixture) and not has_many_types:
         fit = fit._replace(clouds=OwnClouds.of(evidence.logits[has_genes], own, intercept, need))
@@ -178,7 +178,7 @@ def _stabilized(scorer: Scorer, fit: SpecimenFit, evidence: Evidence, cells: Cou
     if fit.adaptation:
         points = fit.adaptation.points(evidence)
         scores = _scores(scorer, fit, evidence, fit.adaptation.gains(points))
-        fit.adaptation.weigh(points, scores.types)
+        fit.adaptation.weigh(points, scores.types, scores.unsmoothed)
         return scores
     gains = fit.clouds.gains(evidence.logits, _with_priors(fit, evidence).argmax(axis=1)) if fit.clouds else None
     return _scores(scorer, fit, evidence, gains)
