@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-CLOUD_CELLS = 4  # the fewest cells that form a cloud; fewer may be stray errors, which a cloud would multiply
+CLOUD_CELLS = 5  # the fewest cells that form a cloud; fewer may be stray errors, which a cloud would multiply
 RIDGE = 0.05  # the share of the mean variance that is added in every direction of the clouds' shape
 MOST_CHANGE = 4.0  # the most that the clouds change a cell's log odds, so that a sure cell keeps its type
 CLEARLY_NEARER = 4.0  # in log odds. If one cloud is cut in two, few cells are this much nearer the other half
