@@ -51,6 +51,7 @@ class Neighborhood(NamedTuple):
         """Change, in place, the odds of each cell's best type against all others. It stays the best.
 
         `shift` is that of `Adaptation`. Returns the log odds as they would be if a label could fall below even odds.
+        They are infinite for a cell beyond `CERTAIN`, which may stay confident whatever the doubts.
         """
         distances = points @ self.points.T
         near = smallest(np.subtract((self.points**2).sum(axis=1) / 2, distances, out=distances), NEIGHBORS)
@@ -60,6 +61,7 @@ class Neighborhood(NamedTuple):
         # How far the cell lies from its type's centre, in the direction of whichever centre makes that largest.
         lean = (self.centres[self.centres.any(axis=1)] @ (points - self.centres[best]).T).max(axis=0, initial=0)
         weighed = np.dot(WEIGHTS, [odds, agreed, lean, shift[best]])
+        # A label falls no lower than even odds, or it would change.
         types[cells, best] *= np.exp(np.maximum(weighed, np.minimum(odds, 0.01)) - odds)
         types /= types.sum(axis=1, keepdims=True)
         return np.where(own < CERTAIN, weighed, np.inf)

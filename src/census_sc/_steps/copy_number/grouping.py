@@ -24,7 +24,7 @@ from census_sc._steps.specimen import Specimen
 from census_sc.models._cancer import load_cancer_model
 
 SURVEYED_CELLS = 10_000
-PLACED_FROM = 20  # genes; of the tumour cells that show fewer, over a tenth land in a group of normal cells
+PLACED_FROM = 20  # genes; of the tumour cells that show fewer, over a tenth can land in a group of normal cells
 
 
 @dataclass(frozen=True, eq=False)
